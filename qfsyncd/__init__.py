@@ -1,0 +1,3 @@
+"""Keeps every turn of a campaign, and syncs whole, verified saves."""
+
+__version__ = "1.0.0"

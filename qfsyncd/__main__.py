@@ -1,0 +1,3 @@
+from qfsyncd.cli import main
+
+main()

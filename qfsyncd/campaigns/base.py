@@ -1,0 +1,113 @@
+"""What sync needs to know about a kind of campaign folder. Nothing outside `campaigns/` tests for a kind."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from qfsyncd.errors import Invalid
+from qfsyncd.saveset.identity import Blob, Files
+from qfsyncd.saveset.manifest import Document
+from qfsyncd.saveset.paths import PathClass
+
+Position = tuple[int, Document]  # the session, and the scene as `{"id", "label"}`
+
+
+@dataclass(frozen=True)
+class View:
+    """Canonical files as they are in a folder, or were in a save."""
+
+    files: Files
+    load: Callable[[str, Blob], bytes]
+
+    def read(self, path: str) -> bytes | None:
+        blob = self.files.get(path)
+        return None if blob is None else self.load(path, blob)
+
+
+EMPTY = View({}, lambda path, blob: b"")
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that happened, in the player's terms."""
+
+    path: str
+    text: str  # one line, such as "Maren: 19 → 12 hit points"
+    lines: tuple[str, ...] = ()  # the changed lines, each starting with "+" or "-", where they may be shown
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a new save means for retention, beyond the end of a scene or a session."""
+
+    milestone: str = ""  # why the new save is one
+    pin_previous: str = ""  # why the save before it should be pinned
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Where play stands. Safe to show to the player."""
+
+    headline: str  # such as "Session 3, First snow"
+    chapter: str = ""  # the timeline's outer group, such as "Session 3" or "Quest 2"
+    scene: str = ""  # its inner group
+    details: Document = field(default_factory=dict)  # extra keys for the JSON of `status` and `log`
+    hit_points: dict[str, tuple[int, int]] = field(default_factory=dict)  # name: (current, maximum)
+
+
+class Kind(Protocol):
+    name: str  # as `config.toml` and `status` give it
+    manifest_name: str
+    # False: the manifest lives in history and on the remote only. Such a folder can also travel by other
+    # means, so it takes a remote's campaign ID at its first link, and equal files are never a conflict.
+    manifest_in_folder: bool
+    required_directories: tuple[str, ...]
+    archive_directories: tuple[str, ...]  # the trees that get directory entries in a ZIP
+    media_directories: tuple[str, ...]
+    vital_files: tuple[str, ...]  # emptying one of these is a hold
+    skipped_directories: frozenset[str]  # names that a scan never enters
+
+    def locate(self, path: Path) -> Path | None:
+        """The campaign's root, if `path` is such a campaign or the project that holds one."""
+
+    def destination(self, path: Path) -> Path:
+        """The root for a copy that the user asked to have at `path`."""
+
+    def default_name(self, root: Path) -> str: ...
+
+    def classify(self, path: str) -> PathClass: ...
+
+    def is_recognised(self, names: Collection[str]) -> bool:
+        """Whether a remote whose root has these names holds campaign files, with or without a manifest."""
+
+    def is_secret(self, path: str) -> bool:
+        """True unless the file's text is known to be the player's."""
+
+    def is_mid_turn(self, changed: Iterable[str]) -> bool: ...
+
+    def problem(self, view: View, document: Document) -> Invalid | None:
+        """What blocks a save of these files under this manifest. Runs at every scan, so it is cheap."""
+
+    def stray_problem(self, root: Path, view: View, strays: Collection[str]) -> Invalid | None:
+        """What blocks a save among the folder's excluded files, whose paths are `strays`."""
+
+    def position(self, view: View, document: Document, before: View) -> Position:
+        """The session and scene for a new save of `view`. `before` is the save that `document` lists."""
+
+    def adopting(self, view: View, document: Document) -> Document:
+        """`document`, changed just enough to be valid for files that were found without their manifest."""
+
+    def marks(self, before: View, after: View) -> Marks: ...
+
+    def summary(self, view: View, position: Position) -> Summary:
+        """Never fails on odd content: drafts are summarised too."""
+
+    def changes(self, before: View, after: View, *, spoilers: bool) -> list[Change]:
+        """Both views may hold only the files that differ."""
+
+    def warnings(self, view: View, earlier: Iterable[tuple[str, View]]) -> list[str]:
+        """Oddities that block nothing. `earlier` lazily yields (name, view) of past saves, newest first."""
+
+    def pages(self, view: View, *, spoilers: bool) -> list[str]:
+        """The text files worth reading in a save, most useful first."""

@@ -1,0 +1,1 @@
+"""The long-running process: watching, scheduling and the socket."""

@@ -1,0 +1,28 @@
+"""One module per provider, behind the `Remote` protocol. Each is imported when first needed."""
+
+from pathlib import Path
+
+from qfsyncd.config import Settings
+from qfsyncd.errors import Invalid
+from qfsyncd.home import Home
+from qfsyncd.remotes.base import Remote
+
+
+def open_remote(address: str, settings: Settings, home: Home) -> Remote:
+    """The remote at an address that a user typed or `config.toml` holds. Makes no request."""
+    if address.startswith(("drive:", "https://drive.google.com/")):
+        from qfsyncd.remotes.drive import open_drive
+
+        return open_drive(address, settings, home)
+    if address.startswith("rclone:"):
+        from qfsyncd.remotes.rclone import open_rclone
+
+        return open_rclone(address, settings, home)
+    if "://" in address or not address.strip():
+        raise Invalid(
+            f"'{address}' is not a remote.",
+            "Give a directory, drive:FOLDER_ID, a Drive folder URL, or rclone:NAME:PATH.",
+        )
+    from qfsyncd.remotes.folder import FolderRemote
+
+    return FolderRemote(Path(address).expanduser().absolute())

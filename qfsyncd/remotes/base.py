@@ -1,0 +1,62 @@
+"""What sync needs from a remote: a slow store of files, with no locks, conditional writes or instant listings.
+
+Paths are relative to the remote's root and use `/`; the root itself is "". Every method may be called from
+several threads at once. Failures are `Offline` (worth retrying) or `Held` (twins, a link or a document
+where a file should be), never a provider's own exceptions. A missing root is `Offline`.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+
+@dataclass(frozen=True)
+class Item:
+    path: str
+    size: int = 0
+    sha256: str | None = None  # only where the provider computed it from the stored bytes
+    remote_id: str = ""
+    stamp: str = ""  # changes whenever the content does; empty if that cannot be promised
+    is_dir: bool = False
+    # Why this is not one plain file or folder, such as "a symbolic link" or "2 different files with one
+    # name". Listings report it and go on, since it may be none of ours; other calls raise `Held`.
+    oddity: str = ""
+
+
+class Remote(Protocol):
+    provider: str  # as `storage.cloud` names it
+    address: str  # as `config.toml` stores it
+    folder_ref: str | None  # the provider's own ID for the root, if it has one
+    folder_url: str | None
+    directory: Path | None  # set when the remote is on this machine: cheap to scan, and can be watched
+    parallel: int  # how many calls are worth making at once
+
+    def prepare(self, *, create: bool) -> None:
+        """Check, at `link`, that the root is a folder. With `create`, make it if the provider can."""
+
+    def list(self, directory: str) -> dict[str, Item]:
+        """The folder's children, by name; empty if a folder below the root is absent. May lag."""
+
+    def stat(self, path: str) -> Item | None:
+        """The file as it is now, or None. One request, whatever the size of its folder."""
+
+    def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
+        """Stream a file into `sink`, stopping soon after `limit` bytes are passed. False if it is absent.
+
+        `sink` has only `write`, so a retry must not send bytes twice.
+        """
+
+    def write(self, path: str, source: BinaryIO, size: int) -> Item:
+        """Create or replace a file, and any folders above it, from a seekable `source`.
+
+        The file changes in one step where the provider allows. Doing it again never makes a second file.
+        """
+
+    def remove(self, path: str) -> None:
+        """Remove a file if it is there, to the trash if there is one."""
+
+    def make_directory(self, path: str) -> None:
+        """Make sure that a folder exists."""
+
+    def close(self) -> None:
+        """Let go of connections and processes."""

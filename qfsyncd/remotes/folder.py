@@ -1,0 +1,165 @@
+"""A remote that is a directory: a second disk, a network share, or another tool's synced folder."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from qfsyncd import system
+from qfsyncd.errors import Held, Offline, from_os
+from qfsyncd.remotes.base import Item
+from qfsyncd.saveset.paths import parents
+
+# Outside the campaign's own folders, so that the game never lists a half-written file.
+_STAGING = ".qfsyncd/tmp"
+_ABANDONED_SECONDS = 86400
+
+
+class FolderRemote:
+    provider = "folder"
+    folder_ref: str | None = None
+    folder_url: str | None = None
+    parallel = 1
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._swept = False
+        self.directory: Path | None = root
+        self.address = str(root)
+
+    def prepare(self, *, create: bool) -> None:
+        # Only the last name: a missing parent is more likely an unplugged disk or a typing slip.
+        if create and self._root.parent.is_dir() and not os.path.lexists(self._root):
+            try:
+                system.make_directories(self._root)
+            except OSError as error:
+                raise _offline(error, self._root) from error
+        self._require_root()
+
+    def list(self, directory: str) -> dict[str, Item]:
+        items = {}
+        with self._at(directory) as path, suppress(FileNotFoundError, NotADirectoryError):
+            if directory and path.is_symlink():
+                raise self._odd(directory, "a symbolic link")
+            for entry in list(os.scandir(path)):
+                with suppress(FileNotFoundError):
+                    name = f"{directory}/{entry.name}" if directory else entry.name
+                    items[entry.name] = _item(name, entry.stat(follow_symlinks=False))
+        return items
+
+    def stat(self, path: str) -> Item | None:
+        with self._at(path) as place:
+            try:
+                item = _item(path, place.lstat())
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+        if item.oddity:
+            raise self._odd(path, item.oddity)
+        return item
+
+    def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
+        if not self._is_file(path):
+            return False
+        with self._at(path) as place:
+            try:
+                file = system.open_regular(place)
+            except FileNotFoundError:
+                return False
+        with file:
+            while limit >= 0:
+                with self._translating(place):  # but not the sink's errors: its disk is not the remote
+                    chunk = file.read(min(system.CHUNK, limit + 1))
+                if not chunk:
+                    break
+                sink.write(chunk)
+                limit -= len(chunk)
+        return True
+
+    def write(self, path: str, source: BinaryIO, size: int) -> Item:
+        self._is_file(path)
+        self.make_directory(_STAGING)
+        with self._at(path) as place:
+            self._sweep()
+            system.make_directories(place.parent)
+            staged = system.write_temporary(self._root / _STAGING, system.chunks(source))
+            try:
+                system.rename(staged, place)
+            except OSError:
+                system.remove(staged)
+                raise
+            system.sync_directory(place.parent)
+            return _item(path, place.lstat())
+
+    def remove(self, path: str) -> None:
+        if self._is_file(path):
+            with self._at(path) as place:
+                system.remove(place)
+                system.sync_directory(place.parent)
+
+    def make_directory(self, path: str) -> None:
+        with self._at(f"{path}/.") as place:
+            system.make_directories(place)
+
+    def close(self) -> None:
+        """Nothing stays open between calls."""
+
+    def _is_file(self, path: str) -> bool:
+        item = self.stat(path)
+        if item and item.is_dir:
+            raise self._odd(path, "a folder")
+        return item is not None
+
+    @contextmanager
+    def _at(self, path: str) -> Iterator[Path]:
+        """The place for `path`, once we know that the root is there and no link leads out of it."""
+        self._require_root()
+        place = self._root / path
+        with self._translating(place):
+            for parent in parents(path):
+                if os.path.islink(f"{self._root}/{parent}"):
+                    raise self._odd(parent, "a symbolic link")
+            yield place
+
+    @contextmanager
+    def _translating(self, place: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise _offline(error, place) from error
+
+    def _require_root(self) -> None:
+        if not os.path.isdir(self._root):
+            raise Offline(
+                f"The remote folder {self._root} is missing, or is not a folder.",
+                "Connect its disk, or link another with `qfsyncd link`.",
+            )
+
+    def _odd(self, path: str, oddity: str) -> Held:
+        return Held(f"{self._root / path} is {oddity}.", "Move it away, then run `qfsyncd sync`.")
+
+    def _sweep(self) -> None:
+        """Clear what killed pushes left. Recent files may be another device's, still being written."""
+        if not self._swept:
+            self._swept = True
+            for entry in list(os.scandir(self._root / _STAGING)):
+                with suppress(FileNotFoundError):
+                    old = entry.stat().st_mtime < system.now() - _ABANDONED_SECONDS
+                    if old and system.is_temporary(entry.name):
+                        system.remove(Path(entry.path))
+
+
+def _offline(error: OSError, place: Path) -> Offline:
+    if not isinstance(error, PermissionError):
+        error.filename, error.filename2 = str(place), None
+    explained = from_os(error, place)
+    return Offline(explained.cause, explained.advice)
+
+
+def _item(path: str, found: os.stat_result) -> Item:
+    if stat.S_ISDIR(found.st_mode):
+        return Item(path, is_dir=True)
+    if not stat.S_ISREG(found.st_mode):
+        return Item(path, oddity="a symbolic link" if stat.S_ISLNK(found.st_mode) else "not a regular file")
+    return Item(path, found.st_size, stamp=system.stamp(found) if system.is_settled(found) else "")

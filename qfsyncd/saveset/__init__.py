@@ -1,0 +1,1 @@
+"""The save contract, as pure functions."""

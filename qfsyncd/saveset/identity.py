@@ -1,0 +1,45 @@
+"""Content hashes and save IDs."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Blob(NamedTuple):
+    """One file's content, as a manifest lists it."""
+
+    sha256: str
+    size: int
+
+
+class Pair(NamedTuple):
+    """One step of a lineage."""
+
+    revision: int
+    save_id: str
+
+
+Files = Mapping[str, Blob]
+
+
+def blob_of(data: bytes) -> Blob:
+    return Blob(hashlib.sha256(data).hexdigest(), len(data))
+
+
+def differing(first: Files, second: Files) -> set[str]:
+    """Paths that were added, removed or changed."""
+    return {path for path, _ in first.items() ^ second.items()}
+
+
+def preimage(campaign_id: str, snapshot: Mapping[str, Any]) -> str:
+    hashed = {
+        key: snapshot[key] for key in ("parentSaveId", "revision", "profile", "session", "scene", "files")
+    }
+    return json.dumps(
+        {"campaignId": campaign_id, **hashed}, ensure_ascii=False, sort_keys=True, separators=(",", ":")
+    )
+
+
+def save_id(campaign_id: str, snapshot: Mapping[str, Any]) -> str:
+    return hashlib.sha256(preimage(campaign_id, snapshot).encode()).hexdigest()

@@ -1,0 +1,176 @@
+"""Reading manifests of schema 2. `revision.py` writes them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from qfsyncd.errors import Invalid, TooNew
+from qfsyncd.saveset import limits, paths
+from qfsyncd.saveset.identity import Blob, Files, Pair
+
+SCHEMA = 2
+Document = dict[str, Any]
+
+_SHA256 = re.compile("[0-9a-fA-F]{64}")
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_FIX = "Correct it, or put a good copy in its place."
+
+
+class LegacySchema(Invalid):
+    """A manifest from before schema 2."""
+
+
+@dataclass(frozen=True)
+class Save:
+    """A revision, its save ID and its files, with the manifest that lists them."""
+
+    document: Document
+    campaign_id: str
+    pair: Pair
+    files: Files  # canonical: what history holds
+    media: Files  # empty unless the profile is `complete`
+
+    @property
+    def snapshot(self) -> Document:
+        found: Document = self.document["storage"]["snapshot"]
+        return found
+
+    @property
+    def position(self) -> tuple[int, Document]:
+        """The session and the scene."""
+        scene = self.snapshot.get("scene")
+        return whole_number(self.snapshot.get("session")) or 0, scene if isinstance(scene, dict) else {}
+
+    @property
+    def parent_id(self) -> str | None:
+        parent = self.snapshot.get("parentSaveId")
+        return parent if isinstance(parent, str) else None
+
+    @property
+    def recent(self) -> list[Pair]:
+        """`storage.history`: the last 100 steps, oldest first, ending with this save."""
+        listed = self.document["storage"].get("history")
+        found = map(pair_of, listed if isinstance(listed, list) else [])
+        return [*(pair for pair in found if pair and pair.revision < self.pair.revision), self.pair]
+
+    @property
+    def lineage(self) -> list[Pair]:
+        """Every pair that the manifest itself vouches for."""
+        pairs = self.recent
+        if self.parent_id and all(pair.save_id != self.parent_id for pair in pairs):
+            pairs.insert(0, Pair(self.pair.revision - 1, self.parent_id))
+        cloud = pair_of(self.document["storage"].get("cloud"))
+        return [cloud, *pairs] if cloud and cloud.revision < self.pair.revision else pairs
+
+    def is_out_of_reach(self, pair: Pair) -> bool:
+        """Whether `pair` is too old for this manifest to tell if it is an ancestor."""
+        oldest = min(step.revision for step in self.recent)
+        return pair.revision < oldest - (oldest == self.pair.revision and self.parent_id is not None)
+
+
+def whole_number(value: object) -> int | None:
+    """A count as the game reads it: it accepts "2" for 2."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,15}\s*", value):
+        return int(value)
+    return value if type(value) is int and 0 <= value < 10**15 else None
+
+
+def pair_of(value: object) -> Pair | None:
+    if not isinstance(value, dict):
+        return None
+    revision, save_id = whole_number(value.get("revision")), value.get("saveId")
+    return Pair(revision, save_id) if revision and isinstance(save_id, str) and save_id else None
+
+
+def json_object(data: bytes, where: object) -> Document:
+    """Errors give a position but never the text, which may be the game master's."""
+    try:
+        found = json.loads(data.decode("utf-8-sig"))
+        if _SURROGATE_ESCAPE.search(data):
+            json.dumps(found, ensure_ascii=False).encode()
+    except UnicodeError:
+        raise Invalid(f"{where} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        detail = f"{error.msg}, line {error.lineno}" if data.strip() else "it is empty"
+        raise Invalid(f"{where} is not valid JSON ({detail}).", _FIX) from None
+    except (RecursionError, ValueError):
+        raise Invalid(f"{where} is nested too deeply, or has a number that is too long.", _FIX) from None
+    if not isinstance(found, dict):
+        raise Invalid(f"{where} is not a JSON object.", _FIX)
+    return found
+
+
+def parse(data: bytes, where: object) -> Document:
+    """A schema 2 manifest, which may have no save yet."""
+    limits.check_manifest(len(data), where)
+    document = json_object(data, where)
+    schema = whole_number(document.get("schemaVersion", 1))
+    if schema is None:
+        raise Invalid(f"{where}: `schemaVersion` is not a number.", _FIX)
+    if schema > SCHEMA:
+        raise TooNew(str(where), schema, SCHEMA)
+    campaign_id = document.get("campaignId")
+    if schema < SCHEMA or not isinstance(campaign_id, str) or not campaign_id.strip():
+        lack = "is from an older Questforge (schema 1)" if schema < SCHEMA else "has no `campaignId`"
+        raise LegacySchema(f"{where} {lack}.", "Run `qfsyncd migrate` on its folder.")
+    if not isinstance(document.get("storage", {}), dict):
+        raise Invalid(f"{where}: `storage` is not an object.", _FIX)
+    return document
+
+
+def save_of(
+    document: Document, classify: paths.Classify, where: object, like: Save | None = None
+) -> Save | None:
+    """The save that a manifest lists. Rows that equal those of `like` are not checked again."""
+    snapshot = document.get("storage", {}).get("snapshot")
+    if snapshot is None:
+        return None
+    pair = pair_of(snapshot)
+    if pair is None or not isinstance(snapshot.get("files"), dict):
+        raise Invalid(f"{where}: `storage.snapshot` lacks a revision, a save ID or a file list.", _FIX)
+    limits.check_count(len(snapshot["files"]), where)
+    known = like.files if like else {}
+    files, media = {}, {}
+    for path, row in snapshot["files"].items():
+        old = known.get(path)
+        if old and type(row) is dict and old == (row.get("sha256"), row.get("bytes")):
+            files[path] = old
+            continue
+        paths.check_listed([path], classify, where)
+        blob = _blob(row, path, where)
+        if classify(path) == "media":
+            media[path] = blob
+        else:
+            limits.check_file(blob.size, f"{path} in {where}")
+            files[path] = blob
+    return Save(document, document["campaignId"], pair, files, media)
+
+
+def read_save(data: bytes, classify: paths.Classify, where: object, like: Save | None = None) -> Save:
+    """The save in a manifest from a remote or a ZIP, which must have one."""
+    save = save_of(parse(data, where), classify, where, like)
+    if save is None:
+        raise Invalid(f"{where} lists no save.", "Save the campaign where it came from, then try again.")
+    return save
+
+
+def autosave(document: Document) -> Document:
+    """The autosave policy, with the game's defaults."""
+    chosen = document.get("storage", {}).get("autosave")
+    defaults = {
+        "enabled": True,
+        "trigger": "meaningful-turn",
+        "compaction": "scene-boundary-or-three-turns",
+        "media": "separate",
+    }
+    chosen = chosen if isinstance(chosen, dict) else {}
+    return chosen | {key: value for key, value in defaults.items() if key not in chosen}
+
+
+def _blob(row: object, path: str, where: object) -> Blob:
+    if isinstance(row, dict):
+        sha256, size = row.get("sha256"), whole_number(row.get("bytes"))
+        if isinstance(sha256, str) and _SHA256.fullmatch(sha256) and size is not None:
+            return Blob(sha256.lower(), size)
+    raise Invalid(f"{where}: the entry for {path} lacks a SHA-256 or a size.", _FIX)

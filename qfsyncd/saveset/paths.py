@@ -1,0 +1,110 @@
+"""What a path in a campaign is, and whether it is safe to write."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from qfsyncd.errors import Invalid
+
+PathClass = Literal["manifest", "canonical", "media", "excluded"]
+Classify = Callable[[str], PathClass]
+
+MANIFEST = "questforge.json"
+REQUIRED_FILES = (
+    "campaign-state.md",
+    "game-state.json",
+    "player-journal.md",
+    "opening-brief.md",
+    "visual-bible.md",
+    "dm/adventure-spine.md",
+    "dm/puzzle-ledger.md",
+    "images/visual-index.md",
+    "images/visual-ledger.md",
+)
+REQUIRED_DIRECTORIES = ("characters", "sessions", "checkpoints")
+CANONICAL_TREES = (*REQUIRED_DIRECTORIES, "dm", "images/prompts")
+MEDIA_TREES = ("images/assets", "images/viewers", "audio")
+EXCLUDED_SEGMENTS = frozenset({".git", ".questforge", ".pytest_cache", "__pycache__", "rules"})
+
+_CANONICAL_FILES = frozenset(
+    {*REQUIRED_FILES, "campaign-conception.json", "analytics/session-events.jsonl", "audio/library.json"}
+)
+_CANONICAL_PREFIXES = tuple(f"{tree}/" for tree in CANONICAL_TREES)
+_MEDIA_PREFIXES = tuple(f"{tree}/" for tree in MEDIA_TREES)
+_LITTER = re.compile(
+    r"\..+\.sw[a-p]|.+~|\.#.*|#.+#|\._.+|\.~lock\..+#|\.goutputstream-.+|.+\.kate-swp|4913"
+    r"|.+___jb_(tmp|old)___|\..+\.tmp|\.DS_Store|(?i:thumbs\.db|desktop\.ini)",
+    re.DOTALL,
+)
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def classify(path: str) -> PathClass:
+    """Questforge's class for a path relative to the campaign root."""
+    if path == MANIFEST:
+        return "manifest"
+    segments = path.split("/")
+    name = segments[-1]
+    if (
+        not EXCLUDED_SEGMENTS.isdisjoint(segments)
+        or name == ".DS_Store"
+        or (len(name) > 4 and name[-4:].lower() in (".pyc", ".pyo", ".zip"))
+    ):
+        return "excluded"
+    if path in _CANONICAL_FILES or f"{path}/".startswith(_CANONICAL_PREFIXES):
+        return "canonical"
+    if path == "images/visual-gallery.html" or f"{path}/".startswith(_MEDIA_PREFIXES):
+        return "media"
+    return "excluded"
+
+
+def is_litter(path: str) -> bool:
+    """A file that an editor or the OS left behind."""
+    return _LITTER.fullmatch(path.rpartition("/")[2]) is not None
+
+
+def segment_order(path: str) -> list[str]:
+    """The contract's sort key: `a/b.md` before `a-b.md`."""
+    return path.split("/")
+
+
+def is_inside(path: str) -> bool:
+    """Whether a path from elsewhere is relative, stays inside the campaign, and can be a file name."""
+    return not _UNWRITABLE.search(path) and all(
+        segment not in ("", ".", "..") and len(segment.encode()) <= 255 for segment in path.split("/")
+    )
+
+
+def check_listed(paths: Iterable[str], kind_of: Classify, where: object) -> None:
+    """Refuse paths from a manifest, a remote or a ZIP that are not campaign files."""
+    for path in paths:
+        if not is_inside(path) or kind_of(path) not in ("canonical", "media"):
+            raise Invalid(
+                f"{where} lists {path}, which is not a file inside a campaign.",
+                "Nothing was changed. Get a good copy from the device that wrote it.",
+            )
+
+
+def parents(path: str) -> list[str]:
+    segments = path.split("/")
+    return ["/".join(segments[:end]) for end in range(1, len(segments))]
+
+
+def check_tree(paths: Iterable[str], directories: Iterable[str], where: object) -> None:
+    """Refuse a list in which one name is both a file and a folder."""
+    files = set(paths)
+    folders = {parent for path in files for parent in parents(path)}.union(directories)
+    if both := files & folders:
+        raise Invalid(f"{where} lists {min(both)} as both a file and a folder.", "Nothing was changed.")
+
+
+def folding_pairs(paths: Iterable[str]) -> list[tuple[str, str]]:
+    """Names that a volume which ignores case or Unicode form would take for one file."""
+    first: dict[str, str] = {}
+    pairs = []
+    for path in sorted(paths):
+        twin = first.setdefault(unicodedata.normalize("NFC", path).casefold(), path)
+        if twin != path:
+            pairs.append((twin, path))
+    return pairs

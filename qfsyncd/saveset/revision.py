@@ -1,0 +1,101 @@
+"""Writing manifests. Only the fields that a save or a push owns are changed; all others are kept."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from qfsyncd.saveset import identity
+from qfsyncd.saveset.identity import Files, Pair
+from qfsyncd.saveset.manifest import Document, Save, autosave, pair_of
+from qfsyncd.saveset.paths import segment_order
+
+HISTORY_PAIRS = 100
+
+
+def timestamp(when: float) -> str:
+    return datetime.fromtimestamp(when, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def render(document: Document) -> bytes:
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def with_storage(document: Document, **fields: object) -> Document:
+    return document | {"storage": document.get("storage", {}) | fields}
+
+
+def listing(files: Files) -> Document:
+    return {
+        path: {"sha256": files[path].sha256, "bytes": files[path].size}
+        for path in sorted(files, key=segment_order)
+    }
+
+
+def sync_hint(root: str) -> Document:
+    """Whether the path looks like a provider's desktop folder. It is a hint, and grants nothing."""
+    for segment in root.lower().split("/"):
+        for provider, starts in (
+            ("google-drive", ("google drive", "googledrive", "my drive")),
+            ("onedrive", ("onedrive",)),
+        ):
+            if segment.startswith(starts):
+                return {"detected": True, "provider": provider, "authorization": "not-verified"}
+    return {"detected": False, "provider": "none", "authorization": "not-applicable"}
+
+
+def next_save(
+    document: Document,
+    files: Files,
+    position: tuple[int, Document],
+    *,
+    when: float,
+    root: str,
+    media: Files | None = None,
+    also_after: Iterable[Pair] = (),
+) -> Save:
+    """The revision after `document`'s own and every pair in `also_after`. `media` makes it `complete`."""
+    storage = document.get("storage", {})
+    parent = pair_of(storage.get("snapshot"))
+    joined = [*([parent] if parent else []), *also_after]
+    session, scene = position
+    body: Document = {
+        "parentSaveId": joined[0].save_id if joined else None,
+        "revision": max((pair.revision for pair in joined), default=0) + 1,
+        "savedAt": timestamp(when),
+        "session": session,
+        "scene": scene,
+        "profile": "canonical" if media is None else "complete",
+        "manifestWrittenLast": True,
+        "files": listing({**files, **(media or {})}),
+    }
+    pair = Pair(body["revision"], identity.save_id(document["campaignId"], body))
+    written = with_storage(
+        document | {"currentSession": session, "currentScene": scene},
+        autosave=autosave(document),
+        snapshot={"saveId": pair.save_id, **body},
+        history=_history(storage.get("history"), [*joined, pair]),
+        local={
+            "saveId": pair.save_id,
+            "verifiedAt": body["savedAt"],
+            "fileCount": len(body["files"]),
+            "syncHint": sync_hint(root),
+        },
+        cloud=storage.get("cloud"),
+    )
+    return Save(written, document["campaignId"], pair, dict(files), dict(media or {}))
+
+
+def as_saved(save: Save) -> Document:
+    """The manifest with the save's own session and scene: the folder's may have moved on since."""
+    session, scene = save.position
+    return save.document | {"currentSession": session, "currentScene": scene} if session else save.document
+
+
+def _history(old: object, newest: list[Pair]) -> list[object]:
+    """Old entries keep their unknown keys. `newest` always fit, however low their revisions."""
+    rows = {pair: row for row in (old if isinstance(old, list) else []) if (pair := pair_of(row))}
+    wanted = list(dict.fromkeys(reversed([*rows, *newest])))[:HISTORY_PAIRS]
+    return [
+        rows.get(pair, {"revision": pair.revision, "saveId": pair.save_id})
+        for pair in sorted(reversed(wanted), key=lambda pair: pair.revision)
+    ]

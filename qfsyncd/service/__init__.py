@@ -1,0 +1,1 @@
+"""Running at login, under systemd or launchd."""

@@ -1,0 +1,92 @@
+"""One qfsyncd home, driven through real processes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def until(check, seconds=30, what=None):
+    """Wait for `check` to give something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, f"gave up waiting: {what() if what else check}"
+        time.sleep(0.03)
+    return found
+
+
+def tree(root, *, manifest=True):
+    """Every file of a campaign or a remote, without our own folder."""
+    return {
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in sorted(Path(root).rglob("*"))
+        if path.is_file()
+        and ".qfsyncd" not in path.relative_to(root).parts
+        and (manifest or path.name not in ("questforge.json", "saveset.json"))
+    }
+
+
+class Device:
+    def __init__(self, home, **settings):
+        self.home = Path(home)
+        self.log = self.home.with_name(f"{self.home.name}.log")
+        chosen = {"home": home, "device_name": self.home.name, "notifications": False, **settings}
+        self.env = {f"QFSYNCD_{key.upper()}": str(value) for key, value in chosen.items()}
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "qfsyncd", *map(str, arguments)]
+
+    def run(self, *arguments, code=0, prefix=(), **options):
+        """Run a command and check its exit code, unless `code` is None."""
+        options.setdefault("input", "")
+        done = subprocess.run(
+            [*prefix, *self.command(*arguments)],
+            env=os.environ | self.env,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            **options,
+        )
+        done.text = done.stdout + done.stderr
+        assert "Traceback" not in done.text, done.text
+        assert code is None or done.returncode == code, f"exit {done.returncode}: {done.text}"
+        return done
+
+    def json(self, *arguments, code=0):
+        return json.loads(self.run(*arguments, "--json", code=code).stdout)
+
+    def status(self):
+        """The first campaign's status."""
+        return self.json("status")["campaigns"][0]
+
+    def wait_for(self, state, seconds=30, **fields):
+        def reached():
+            found = self.status()
+            return found if found["state"] == state and fields.items() <= found.items() else None
+
+        return until(reached, seconds, lambda: f"{state} {fields}, but {self.status()}")
+
+    @contextmanager
+    def daemon(self, *paths, prefix=()):
+        with self.log.open("a") as log:
+            process = subprocess.Popen(
+                [*prefix, *self.command("run", *paths)],
+                env=os.environ | self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            until(lambda: process.poll() is not None or self.json("status")["daemon"])
+            assert process.poll() is None, self.log.read_text()
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()

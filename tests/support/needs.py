@@ -1,0 +1,42 @@
+"""Skips for what a machine may lack. In CI, a missing program or missing root is a failure."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+SHARED = PROJECT.parent / "shared"
+
+
+def lacking(reason):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must not skip this test: {reason}")
+    pytest.skip(reason)
+
+
+def program(name):
+    return shutil.which(name) or lacking(f"needs {name}")
+
+
+def root():
+    if os.geteuid() != 0:
+        lacking("needs root")
+
+
+def shared(path):
+    """A file of the reference material, which is not part of this repository."""
+    if not (SHARED / path).exists():
+        pytest.skip(f"needs ../shared/{path}")
+    return SHARED / path
+
+
+def sample(name, target):
+    """A writable copy of a sample campaign."""
+    shutil.copytree(shared(f"samples/{name}"), target, copy_function=shutil.copyfile)
+    for folder, _, _ in os.walk(target):
+        os.chmod(folder, 0o755)
+    for required in ("characters", "sessions", "checkpoints"):
+        (target / required).mkdir(exist_ok=True)
+    return target
