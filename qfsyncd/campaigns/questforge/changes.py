@@ -1,0 +1,62 @@
+"""What happened between two saves, in the player's terms."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from qfsyncd.campaigns.base import Change, View
+from qfsyncd.campaigns.questforge import mechanics
+from qfsyncd.campaigns.questforge.rules import GAME_STATE, JOURNAL
+from qfsyncd.saveset.identity import differing
+from qfsyncd.saveset.paths import is_litter, segment_order
+from qfsyncd.text import count
+
+
+def is_secret(path: str) -> bool:
+    return path != JOURNAL and (not path.startswith("characters/") or is_litter(path))
+
+
+def reading_order(path: str) -> tuple[bool, bool, bool, list[str]]:
+    return path != GAME_STATE, path != JOURNAL, is_secret(path), segment_order(path)
+
+
+def between(before: View, after: View, *, spoilers: bool) -> Iterator[Change]:
+    for path in sorted(differing(before.files, after.files), key=reading_order):
+        verb = "added" if path not in before.files else "changed" if path in after.files else "removed"
+        if path == GAME_STATE and verb != "removed":
+            old, new = mechanics.read(before.read(path)), mechanics.read(after.read(path))
+            events = list(mechanics.events(old, new)) if old and new else []
+            yield from (Change(path, event) for event in events)
+            if events and not spoilers:
+                continue
+        shown = spoilers or not is_secret(path)
+        lines = _changed_lines(before.read(path), after.read(path)) if shown else ()
+        yield Change(path, _headline(path, verb, lines), lines)
+
+
+def _headline(path: str, verb: str, lines: tuple[str, ...]) -> str:
+    if path == JOURNAL and (new := sum(line[0] == "+" for line in lines)):
+        return f"Journal: {count(new, 'new line')}"
+    if path != JOURNAL and not is_secret(path):
+        return f"Character sheet {path.removeprefix('characters/')} {verb}"
+    return f"{path} {verb}"
+
+
+def _changed_lines(before: bytes | None, after: bytes | None) -> tuple[str, ...]:
+    """Counts lines instead of aligning them, which is linear. A line that only moved is not shown."""
+    old, new = _lines(before), _lines(after)
+    return (*(f"-{line}" for line in _surplus(old, new)), *(f"+{line}" for line in _surplus(new, old)))
+
+
+def _lines(data: bytes | None) -> list[str]:
+    if data is None or b"\0" in data:  # such as a portrait beside a character sheet
+        return []
+    return [kept for line in data.decode("utf-8-sig", "replace").splitlines() if (kept := line.rstrip())]
+
+
+def _surplus(lines: list[str], others: list[str]) -> Iterator[str]:
+    unmatched = Counter(others)
+    for line in lines:
+        if unmatched[line]:
+            unmatched[line] -= 1
+        else:
+            yield line

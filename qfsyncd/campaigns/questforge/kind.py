@@ -1,0 +1,142 @@
+"""The `Kind` for a Questforge campaign."""
+
+import codecs
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from qfsyncd.campaigns.base import Change, Marks, Position, Summary, View
+from qfsyncd.campaigns.questforge import changes, mechanics, rules
+from qfsyncd.campaigns.questforge.rules import GAME_STATE
+from qfsyncd.errors import Invalid, from_os
+from qfsyncd.saveset import paths
+from qfsyncd.saveset.identity import Blob
+from qfsyncd.saveset.manifest import Document
+from qfsyncd.text import some
+
+_ROOT_FILES = frozenset(path for path in paths.REQUIRED_FILES if "/" not in path)
+_ROOT_DIRECTORIES = frozenset({*paths.REQUIRED_DIRECTORIES, "dm"})
+_REMEMBERED_STATES = 256
+
+
+class Questforge:
+    name = "questforge"
+    manifest_name = paths.MANIFEST
+    manifest_in_folder = True
+    required_directories: tuple[str, ...] = paths.REQUIRED_DIRECTORIES
+    archive_directories: tuple[str, ...] = paths.CANONICAL_TREES
+    media_directories: tuple[str, ...] = paths.MEDIA_TREES
+    vital_files: tuple[str, ...] = paths.REQUIRED_FILES
+    skipped_directories = paths.EXCLUDED_SEGMENTS
+
+    def __init__(self) -> None:
+        # One instance serves every campaign, so remembering only the last would thrash.
+        self._valid_states: set[Blob] = set()
+
+    def locate(self, path: Path) -> Path | None:
+        def has(name: str) -> bool:
+            return os.path.lexists(path / name)
+
+        return path if has(paths.MANIFEST) or sum(map(has, _ROOT_FILES)) >= 2 else None
+
+    def destination(self, path: Path) -> Path:
+        return path
+
+    def default_name(self, root: Path) -> str:
+        return root.name
+
+    def classify(self, path: str) -> paths.PathClass:
+        return paths.classify(path)
+
+    def is_recognised(self, names: Collection[str]) -> bool:
+        found = set(names)
+        return paths.MANIFEST in found or bool(found & _ROOT_FILES) or len(found & _ROOT_DIRECTORIES) >= 2
+
+    def is_secret(self, path: str) -> bool:
+        return changes.is_secret(path)
+
+    def is_mid_turn(self, changed: Iterable[str]) -> bool:
+        return any(
+            path == GAME_STATE or (path.startswith(("sessions/", "analytics/")) and not paths.is_litter(path))
+            for path in changed
+        )
+
+    def problem(self, view: View, document: Document) -> Invalid | None:
+        if missing := [path for path in paths.REQUIRED_FILES if path not in view.files]:
+            return Invalid(
+                f"The campaign lacks {some(missing)}, which the game requires.",
+                "Put back what is missing, or bring back a save with `qfsyncd restore`.",
+            )
+        state = view.files[GAME_STATE]
+        if state not in self._valid_states:
+            if problem := rules.state_problem(view.load(GAME_STATE, state)):
+                return problem
+            if len(self._valid_states) >= _REMEMBERED_STATES:
+                self._valid_states.clear()
+            self._valid_states.add(state)
+        return rules.session_problem(view.files, document)
+
+    def stray_problem(self, root: Path, view: View, strays: Collection[str]) -> Invalid | None:
+        # A copy inside sessions/ or dm/ is canonical itself, and blocks the game all the same.
+        for alias, canonical in rules.aliases([*view.files, *strays]):
+            wanted, known = view.files.get(canonical), view.files.get(alias)
+            try:
+                if wanted and (known != wanted if known else rules.differs_on_disk(root / alias, wanted)):
+                    return rules.alias_conflict(alias, canonical)
+            except OSError as error:
+                failure = from_os(error, alias)
+                return Invalid(failure.cause, failure.advice)
+        return None
+
+    def position(self, view: View, document: Document, before: View) -> Position:
+        latest = rules.latest_session(view.files)
+        session = rules.current_session(document) or latest or 1
+        return session, rules.current_scene(document, latest or session)
+
+    def adopting(self, view: View, document: Document) -> Document:
+        session = rules.latest_session(view.files) or rules.current_session(document) or 1
+        return document | {"currentSession": session}
+
+    def marks(self, before: View, after: View) -> Marks:
+        added = (path for path in after.files if path.startswith("checkpoints/") and path not in before.files)
+        return Marks(milestone="checkpoint" if any(not paths.is_litter(path) for path in added) else "")
+
+    def summary(self, view: View, position: Position) -> Summary:
+        session, scene = position
+        # Other keys of the scene are not known to be the player's.
+        known = {key: scene[key] for key in ("id", "label") if isinstance(scene.get(key), str)}
+        label = " ".join((known.get("label") or known.get("id", "")).split())
+        chapter = f"Session {session}" if session else ""
+        table = mechanics.read(view.read(GAME_STATE))
+        return Summary(
+            headline=", ".join(filter(None, (chapter, label))),
+            chapter=chapter,
+            scene=label,
+            details={"session": session, "scene": known},
+            hit_points=mechanics.hit_points(table) if table else {},
+        )
+
+    def changes(self, before: View, after: View, *, spoilers: bool) -> list[Change]:
+        return list(changes.between(before, after, spoilers=spoilers))
+
+    def warnings(self, view: View, earlier: Iterable[tuple[str, View]]) -> list[str]:
+        found = [
+            f"{alias} is an old-style copy of {canonical}, and will block saving once they differ. "
+            "Rename it or move it out of the campaign."
+            for alias, canonical in rules.aliases(view.files)
+            if view.files[alias] == view.files.get(canonical)
+        ]
+        if (view.read(GAME_STATE) or b"").startswith(codecs.BOM_UTF8):
+            found.append(
+                f"{GAME_STATE} starts with a byte order mark, which the game may refuse. Save it without."
+            )
+        return found
+
+    def pages(self, view: View, *, spoilers: bool) -> list[str]:
+        readable = (
+            path
+            for path in view.files
+            if path.lower().endswith((".md", ".txt")) and not paths.is_litter(path)
+            if spoilers or not self.is_secret(path)
+        )
+        return sorted(readable, key=changes.reading_order)

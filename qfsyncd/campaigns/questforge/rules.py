@@ -1,0 +1,92 @@
+"""The game's rules for a folder that can be saved. Messages name files, and never quote them."""
+
+import os
+import re
+import stat
+from collections.abc import Container, Iterable
+from pathlib import Path
+
+from qfsyncd import system
+from qfsyncd.errors import Invalid
+from qfsyncd.saveset.identity import Blob, blob_of
+from qfsyncd.saveset.manifest import Document, json_object, whole_number
+from qfsyncd.saveset.paths import MANIFEST
+
+GAME_STATE = "game-state.json"
+JOURNAL = "player-journal.md"
+
+_NEWEST_LOG_FIRST = [(number, f"sessions/session-{number:03}.md") for number in range(999, 0, -1)]
+_ALIAS = re.compile(r"(player-journal|visual-index)-session-[0-9]{3}\.md\Z")
+_ALIASED = {"player-journal": JOURNAL, "visual-index": "images/visual-index.md"}
+_STATE_FIELDS = (("party", list, "a list"), ("characters", dict, "an object"), ("combat", dict, "an object"))
+
+
+def latest_session(files: Container[str]) -> int | None:
+    """Tries the 999 possible names, so that the cost does not grow with the campaign."""
+    return next((number for number, path in _NEWEST_LOG_FIRST if path in files), None)
+
+
+def current_session(document: Document) -> int | None:
+    return whole_number(document.get("currentSession")) or None
+
+
+def current_scene(document: Document, session: int) -> Document:
+    scene = document.get("currentScene")
+    if isinstance(scene, dict) and scene:
+        return scene
+    return {"id": f"session-{session:03}:scene-001", "label": "current scene"}
+
+
+def session_problem(files: Container[str], document: Document) -> Invalid | None:
+    current, latest = current_session(document), latest_session(files)
+    advice = f"Set `currentSession` to {latest or 1}"
+    if current is None:
+        return Invalid(f"{MANIFEST}: `currentSession` is not a whole number of 1 or more.", f"{advice}.")
+    if latest is None or latest == current:
+        return None
+    other = "move the later logs out" if latest > current else "put the missing log back"
+    return Invalid(
+        f"{MANIFEST} says session {current}, but the latest log is sessions/session-{latest:03}.md.",
+        f"{advice}, or {other}.",
+    )
+
+
+def state_problem(data: bytes) -> Invalid | None:
+    try:
+        state = json_object(data, GAME_STATE)
+    except Invalid as error:
+        return error
+    advice = "Correct it, or put a good copy in its place: checkpoints/ holds earlier ones."
+    if state.get("version") != 1 or state["version"] is True:
+        return Invalid(f"{GAME_STATE}: `version` is not the number 1.", advice)
+    for key, wanted, words in _STATE_FIELDS:
+        if not isinstance(state.get(key), wanted):
+            return Invalid(f"{GAME_STATE}: `{key}` is missing or is not {words}.", advice)
+    return None
+
+
+def aliases(paths: Iterable[str]) -> list[tuple[str, str]]:
+    """Each copy under a name from an older Questforge, and the canonical file that it stands for."""
+    found = ((path, _ALIAS.search(path)) for path in paths if "-session-" in path)
+    return sorted((path, _ALIASED[match[1]]) for path, match in found if match)
+
+
+def alias_conflict(alias: str, canonical: str) -> Invalid:
+    return Invalid(
+        f"{alias} is an old-style copy of {canonical}, and the two differ.",
+        f"Put the text that you want in {canonical}, then rename the copy or move it out of the campaign.",
+    )
+
+
+def differs_on_disk(path: Path, blob: Blob) -> bool:
+    """Whether a regular file is there and holds other bytes."""
+    try:
+        found = os.lstat(path)
+        if not stat.S_ISREG(found.st_mode):
+            return False
+        if found.st_size != blob.size:
+            return True
+        with system.open_regular(path) as file:
+            return blob_of(file.read(blob.size + 1)) != blob
+    except FileNotFoundError:
+        return False
