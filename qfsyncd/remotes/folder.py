@@ -80,9 +80,9 @@ class FolderRemote:
     def write(self, path: str, source: BinaryIO, size: int) -> Item:
         self._is_file(path)
         self.make_directory(_STAGING)
+        self.make_directory(path.rpartition("/")[0])
         with self._at(path) as place:
             self._sweep()
-            system.make_directories(place.parent)
             staged = system.write_temporary(self._root / _STAGING, system.chunks(source))
             try:
                 system.rename(staged, place)
@@ -99,8 +99,11 @@ class FolderRemote:
                 system.sync_directory(place.parent)
 
     def make_directory(self, path: str) -> None:
-        with self._at(f"{path}/.") as place:
-            system.make_directories(place)
+        with self._at(f"{path}/." if path else "") as place:
+            try:
+                system.make_directories(place)
+            except FileExistsError as error:
+                raise self._odd(error.filename, "a file, where a folder should be") from None
 
     def close(self) -> None:
         """Nothing stays open between calls."""
