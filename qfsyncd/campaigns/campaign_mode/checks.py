@@ -45,7 +45,7 @@ def oddities(
 
 
 def lost_entries(quest: Quest, earlier: Iterable[tuple[str, Quest]]) -> list[str]:
-    """Entries that earlier saves of this quest have, and the log no longer does. Stops at the quest's start."""
+    """Entries that earlier saves have and the log no longer does. Stops at the quest's start."""
     present = newer_log = keyed(quest.log)
     newer = quest
     lost: dict[Key, tuple[str, Entry]] = {}

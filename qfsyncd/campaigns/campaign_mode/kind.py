@@ -45,7 +45,7 @@ class CampaignMode:
             return "manifest"
         # In any letter case, since some volumes ignore it.
         segments = path.lower().split("/")
-        ours = segments[0] in (".qfsyncd", self.manifest_name) or system.is_temporary(path)
+        ours = segments[0] in (".qfsyncd", self.manifest_name) or system.is_temporary(segments[0])
         return "excluded" if ours or ".git" in segments else "canonical"
 
     def is_recognised(self, names: Collection[str]) -> bool:

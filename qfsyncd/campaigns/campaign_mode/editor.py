@@ -1,0 +1,136 @@
+"""Writing `quest.md`: a new file, or one more entry. An edit leaves every other byte as it was."""
+
+import re
+from dataclasses import replace
+
+from qfsyncd.campaigns.campaign_mode import quest as terms
+from qfsyncd.campaigns.campaign_mode import reader
+from qfsyncd.campaigns.campaign_mode.entries import entry_of, log_items
+from qfsyncd.campaigns.campaign_mode.front_matter import PHASE, front_matter_of
+from qfsyncd.campaigns.campaign_mode.outline import is_structure, outline_of
+from qfsyncd.campaigns.campaign_mode.quest import FILE, LOG, PHASES, Entry
+from qfsyncd.campaigns.campaign_mode.values import one_line, phase_of
+from qfsyncd.errors import Invalid
+
+_NEWLINE = re.compile(r"\r\n?|\n")
+_UNCHANGED = "Nothing was changed."
+
+
+def new_quest(mode: str, narrative: str, criteria: list[str], dragon: str, day: str) -> bytes:
+    if not narrative.strip() or not criteria or not all(map(str.strip, criteria)):
+        raise Invalid("A quest needs a narrative and success criteria.", "None of them may be empty.")
+    bodies = (
+        _escaped(narrative),
+        "\n".join(f"{number}. {one_line(text)}" for number, text in enumerate(criteria, 1)),
+        _escaped(dragon),
+        _line(phase_entry(1, "", day, mode)),
+    )
+    sections = (f"## {name}\n{body}".rstrip() for name, body in zip(terms.SECTIONS, bodies, strict=True))
+    front = f"---\ncampaign-mode: {mode}\nphase: 1\ncreated: {day}\n---"
+    return _encoded("\n\n".join([front, *sections]) + "\n")
+
+
+def phase_entry(phase: int, note: str, day: str, mode: str | None, *, skipped: bool = False) -> Entry:
+    usual = {1: "Quest defined", 2: "Characters profiled"}.get(phase, f"{PHASES[phase]} finished")
+    if phase == 2 and mode == "Ship":
+        usual, skipped = "Skipped (Ship mode)", True
+    elif skipped:
+        usual = "Skipped (user choice)"
+    note = one_line(note)
+    text = f"{usual}: {note}" if skipped and note else note or usual
+    return Entry("phase", f"Phase {phase} complete", text, day, phase=phase)
+
+
+def verdict_entry(verdict: str, note: str, day: str) -> Entry:
+    reason = one_line(note)
+    text = f'{verdict}: "{reason}"' if reason else verdict
+    if verdict in (terms.SLAIN, terms.PREVAILS):
+        return Entry("dragon", "Dragon confrontation", text, day, verdict=verdict, reason=reason)
+    return Entry("guardian", "Guardian checkpoint", text, day, verdict=verdict, reason=reason)
+
+
+def progress_entry(text: str, day: str) -> Entry:
+    if not text.strip():
+        raise Invalid("A progress entry cannot be empty.", "Say what was done.")
+    return Entry("progress", "Progress", one_line(text), day)
+
+
+def phase_after(entry: Entry) -> int | None:
+    """The phase that an entry puts the quest in, or None if it leaves that alone."""
+    if entry.phase and entry.phase > 1:
+        return min(entry.phase + 1, 6)
+    return {terms.SLAIN: 6, terms.PREVAILS: 5}.get(entry.verdict or "")
+
+
+def record(data: bytes, entry: Entry) -> bytes:
+    """`data` with `entry` at the end of its log, and with the phase that follows from it."""
+    if not reader.is_utf8(data):
+        raise Invalid(reader.NOT_UTF8, f"Save it as UTF-8, then try again. {_UNCHANGED}")
+    before = reader.read(data)
+    text = data.decode()
+    first = _NEWLINE.search(text)
+    newline = first[0] if first else "\n"
+    text = _appended(text, _line(entry), newline)
+    phase = phase_after(entry) or before.phase
+    if phase is not None and phase != before.phase:
+        text = _with_phase(text, phase, newline)
+    edited = _encoded(text)
+    # Free-form text has endless shapes, so the result is read back before it is trusted.
+    expected = replace(before, phase=phase, log=(*before.log, entry_of([_line(entry)[2:]])), oddities=())
+    if replace(reader.read(edited), oddities=()) != expected:
+        raise Invalid(
+            f"{FILE} is laid out so that a new entry would change how the rest of it reads.",
+            f"Tidy its front matter and its '## {LOG}' section, or add the entry by hand. {_UNCHANGED}",
+        )
+    return edited
+
+
+def _line(entry: Entry) -> str:
+    return f"- **{entry.label}** — {entry.text} ({entry.date})"
+
+
+def _escaped(prose: str) -> str:
+    lines = (line.strip() for line in _NEWLINE.split(prose.strip()))
+    return "\n".join(f"\\{line}" if is_structure(line) else line for line in lines)
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        data = text.encode()
+    except UnicodeError:
+        raise Invalid("The text to write is not UTF-8.", "Check the terminal's encoding.") from None
+    if len(data) > terms.MAX_BYTES:
+        raise Invalid(reader.TOO_LARGE, _UNCHANGED)
+    return data
+
+
+def _appended(text: str, line: str, newline: str) -> str:
+    logs = [section for section in outline_of(text).sections if section.name == LOG]
+    if not logs:
+        return _inserted(text, len(text), newline.join(["", f"## {LOG}", line]), newline)
+    if items := log_items(logs[-1].lines):
+        return _inserted(text, items[-1].end, line, newline)
+    used = [old.end for old in logs[-1].lines if old.text.strip()]
+    return _inserted(text, used[-1] if used else logs[-1].heading_end, line, newline)
+
+
+def _inserted(text: str, at: int, lines: str, newline: str) -> str:
+    lead = "" if text.endswith(("\n", "\r"), 0, at) else newline
+    return text[:at] + lead + lines + newline + text[at:]
+
+
+def _with_phase(text: str, phase: int, newline: str) -> str:
+    front = front_matter_of(text, outline_of(text).preamble)
+    if field := front.get(PHASE):
+        old = text[field.start : field.end]
+        # Keep quotes and the like, unless they hold the old phase's name.
+        new = re.sub(r"[1-9]\d*", str(phase), old, count=1)
+        if re.search("[A-Za-z]", old) or phase_of(new.strip("\"'“”‘’` ")) != phase:
+            new = f" {phase}" if not old and text[field.start - 1] == ":" else str(phase)
+        return text[: field.start] + new + text[field.end :]
+    if front.opening:
+        return _inserted(text, front.opening.end, f"{PHASE}: {phase}", newline)
+    top = int(text.startswith("\ufeff"))
+    # Bare `key: value` lines would no longer be read below a new block, so the phase joins them.
+    lines = [f"{PHASE}: {phase}", ""] if front.fields else ["---", f"{PHASE}: {phase}", "---", ""]
+    return text[:top] + newline.join(lines) + text[top:]
