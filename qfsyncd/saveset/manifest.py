@@ -131,7 +131,8 @@ def save_of(
         raise Invalid(f"{where}: `storage.snapshot` lacks a revision, a save ID or a file list.", _FIX)
     limits.check_count(len(snapshot["files"]), where)
     known = like.files if like else {}
-    files, media = {}, {}
+    files: dict[str, Blob] = {}
+    media: dict[str, Blob] = {}
     for path, row in snapshot["files"].items():
         old = known.get(path)
         if old and type(row) is dict and old == (row.get("sha256"), row.get("bytes")):

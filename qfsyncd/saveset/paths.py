@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Literal
 
 from qfsyncd.errors import Invalid
@@ -38,6 +39,7 @@ _LITTER = re.compile(
     re.DOTALL,
 )
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+_LONGEST_PATH = 4095  # no system that we run on opens a longer one
 
 
 def classify(path: str) -> PathClass:
@@ -71,9 +73,9 @@ def segment_order(path: str) -> list[str]:
 
 def is_inside(path: str) -> bool:
     """Whether a path from elsewhere is relative, stays inside the campaign, and can be a file name."""
-    return not _UNWRITABLE.search(path) and all(
-        segment not in ("", ".", "..") and len(segment.encode()) <= 255 for segment in path.split("/")
-    )
+    if _UNWRITABLE.search(path) or len(path.encode()) > _LONGEST_PATH:
+        return False
+    return all(segment not in ("", ".", "..") and len(segment.encode()) <= 255 for segment in path.split("/"))
 
 
 def check_listed(paths: Iterable[str], kind_of: Classify, where: object) -> None:
@@ -94,9 +96,11 @@ def parents(path: str) -> list[str]:
 def check_tree(paths: Iterable[str], directories: Iterable[str], where: object) -> None:
     """Refuse a list in which one name is both a file and a folder."""
     files = set(paths)
-    folders = {parent for path in files for parent in parents(path)}.union(directories)
-    if both := files & folders:
-        raise Invalid(f"{where} lists {min(both)} as both a file and a folder.", "Nothing was changed.")
+    # In this order a folder's content follows its name. Listing every parent would be quadratic in depth.
+    ordered = sorted(files.union(f"{name}/" for name in directories), key=segment_order)
+    for path, following in pairwise(ordered):
+        if path in files and following.startswith(f"{path}/"):
+            raise Invalid(f"{where} lists {path} as both a file and a folder.", "Nothing was changed.")
 
 
 def folding_pairs(paths: Iterable[str]) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from qfsyncd.errors import Invalid
 from qfsyncd.saveset import identity
 from qfsyncd.saveset.identity import Files, Pair
 from qfsyncd.saveset.manifest import Document, Save, autosave, pair_of
@@ -17,7 +18,12 @@ def timestamp(when: float) -> str:
 
 
 def render(document: Document) -> bytes:
-    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+    try:
+        return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+    except RecursionError:  # Python reads deeper JSON than it can indent
+        raise Invalid(
+            "The manifest is nested too deeply to write.", "Put a good copy in its place."
+        ) from None
 
 
 def with_storage(document: Document, **fields: object) -> Document:
@@ -97,5 +103,5 @@ def _history(old: object, newest: list[Pair]) -> list[object]:
     wanted = list(dict.fromkeys(reversed([*rows, *newest])))[:HISTORY_PAIRS]
     return [
         rows.get(pair, {"revision": pair.revision, "saveId": pair.save_id})
-        for pair in sorted(reversed(wanted), key=lambda pair: pair.revision)
+        for pair in sorted(wanted[::-1], key=lambda pair: pair.revision)
     ]
