@@ -121,8 +121,7 @@ class Questforge:
 
     def warnings(self, view: View, earlier: Iterable[tuple[str, View]]) -> list[str]:
         found = [
-            f"{alias} is an old-style copy of {canonical}, and will block saving once they differ. "
-            "Rename it or move it out of the campaign."
+            rules.alias_warning(alias, canonical)
             for alias, canonical in rules.aliases(view.files)
             if view.files[alias] == view.files.get(canonical)
         ]

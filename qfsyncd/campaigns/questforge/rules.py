@@ -78,6 +78,13 @@ def alias_conflict(alias: str, canonical: str) -> Invalid:
     )
 
 
+def alias_warning(alias: str, canonical: str) -> str:
+    return (
+        f"{alias} is an old-style copy of {canonical}, and will block saving once they differ. "
+        "Rename it or move it out of the campaign."
+    )
+
+
 def differs_on_disk(path: Path, blob: Blob) -> bool:
     """Whether a regular file is there and holds other bytes."""
     try:
