@@ -185,8 +185,9 @@ def test_a_fault_is_one_warning_and_the_rest_is_still_read(text, warning, differ
         (FERRY.encode("utf-16"), "not UTF-8"),
         (FERRY.encode("cp1252"), "not UTF-8"),
         (b"x" * (MAX_BYTES + 1), "limit of 8 MiB"),
+        (b"\n" * 100_001, "100,000 lines"),
     ],
-    ids=["empty", "utf-16", "cp1252", "large"],
+    ids=["empty", "utf-16", "cp1252", "large", "long"],
 )
 def test_an_unreadable_file_names_the_cause(data, warning):
     (oddity,) = read(data).oddities

@@ -99,7 +99,7 @@ def _encoded(text: str) -> bytes:
         data = text.encode()
     except UnicodeError:
         raise Invalid("The text to write is not UTF-8.", "Check the terminal's encoding.") from None
-    if len(data) > terms.MAX_BYTES:
+    if reader.is_too_large(data):
         raise Invalid(reader.TOO_LARGE, _UNCHANGED)
     return data
 

@@ -110,7 +110,7 @@ class CampaignMode:
         if FILE not in view.files:
             return []
         quest = _quest(view)
-        if view.files[FILE].size > MAX_BYTES:
+        if reader.TOO_LARGE in quest.oddities:
             return list(quest.oddities)
         return [*quest.oddities, *checks.lost_entries(quest, _versions(view.files[FILE], earlier))]
 

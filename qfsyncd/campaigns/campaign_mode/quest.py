@@ -6,6 +6,7 @@ from typing import Literal
 FOLDER = ".campaign"
 FILE = "quest.md"
 MAX_BYTES = 8 << 20  # a larger quest.md is saved like any file, but not read
+MAX_LINES = 100_000
 
 MODES = ("Grow", "Ship", "Grow & Ship")
 PHASES = {

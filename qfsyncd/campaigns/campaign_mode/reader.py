@@ -7,20 +7,33 @@ from qfsyncd.campaigns.campaign_mode import checks
 from qfsyncd.campaigns.campaign_mode.entries import MARKER, entry_of, items_of, log_items
 from qfsyncd.campaigns.campaign_mode.front_matter import CREATED, MODE, PHASE, front_matter_of
 from qfsyncd.campaigns.campaign_mode.outline import RULE, Line, outline_of
-from qfsyncd.campaigns.campaign_mode.quest import CRITERIA, DRAGON, FILE, LOG, MAX_BYTES, NARRATIVE, Quest
+from qfsyncd.campaigns.campaign_mode.quest import (
+    CRITERIA,
+    DRAGON,
+    FILE,
+    LOG,
+    MAX_BYTES,
+    MAX_LINES,
+    NARRATIVE,
+    Quest,
+)
 from qfsyncd.campaigns.campaign_mode.values import days_of, mode_of, one_line, phase_of
 
-TOO_LARGE = f"{FILE} is over the limit of {MAX_BYTES >> 20} MiB for reading a quest."
+TOO_LARGE = f"{FILE} is over the limit of {MAX_BYTES >> 20} MiB or {MAX_LINES:,} lines for reading a quest."
 NOT_UTF8 = f"{FILE} is not UTF-8 text."
 
 
 def read(data: bytes) -> Quest:
-    if len(data) > MAX_BYTES:
+    if is_too_large(data):
         return Quest(oddities=(TOO_LARGE,))
     text = data.decode(errors="replace")
     if is_utf8(data):
         return _parse(text)
     return replace(_parse(text), oddities=(f"{NOT_UTF8} Save it as UTF-8: until then it may be misread.",))
+
+
+def is_too_large(data: bytes) -> bool:
+    return len(data) > MAX_BYTES or max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES
 
 
 def is_utf8(data: bytes) -> bool:

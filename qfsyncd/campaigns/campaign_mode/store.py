@@ -70,7 +70,7 @@ def append(file: Path, entry_for: Callable[[Quest], Entry]) -> Quest:
     for _ in range(_ATTEMPTS):
         seen = system.stamp(file.lstat())
         data = _read(file)
-        if len(data) > MAX_BYTES:
+        if reader.is_too_large(data):
             raise Invalid(reader.TOO_LARGE, "Nothing was changed.")
         quest = reader.read(data)
         if not data.strip():
