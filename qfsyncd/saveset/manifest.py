@@ -135,7 +135,7 @@ def save_of(
     media: dict[str, Blob] = {}
     for path, row in snapshot["files"].items():
         old = known.get(path)
-        if old and type(row) is dict and old == (row.get("sha256"), row.get("bytes")):
+        if old and type(row) is dict and old.sha256 == row.get("sha256") and old.size == row.get("bytes"):
             files[path] = old
             continue
         paths.check_listed([path], classify, where)

@@ -101,7 +101,8 @@ def _history(old: object, newest: list[Pair]) -> list[object]:
     """Old entries keep their unknown keys. `newest` always fit, however low their revisions."""
     rows = {pair: row for row in (old if isinstance(old, list) else []) if (pair := pair_of(row))}
     wanted = list(dict.fromkeys(reversed([*rows, *newest])))[:HISTORY_PAIRS]
+    wanted.reverse()  # the sort is stable, so rivals at one revision keep their order
     return [
         rows.get(pair, {"revision": pair.revision, "saveId": pair.save_id})
-        for pair in sorted(wanted[::-1], key=lambda pair: pair.revision)
+        for pair in sorted(wanted, key=lambda pair: pair.revision)
     ]

@@ -32,6 +32,8 @@ def with_hero(**fields):
     ("fields", "forwards", "backwards"),
     [
         ({"current_hp": 0}, "12 → 0 hit points", "0 → 12 hit points"),
+        ({"current_hp": -2.0}, "12 → -2 hit points", "-2 → 12 hit points"),
+        ({"currency": {"gp": "11"}}, "10 → 11 gp", "11 → 10 gp"),
         ({"level": 2}, "level 1 → 2", "level 2 → 1"),
         ({"xp": 50}, "0 → 50 XP", "50 → 0 XP"),
         ({"currency": {"gp": 10, "sp": 3}}, "0 → 3 sp", "3 → 0 sp"),
@@ -101,6 +103,11 @@ def test_character_sheets_show_text_but_not_pictures():
 
 def test_a_half_written_state_does_not_look_like_a_lost_party():
     assert told(FILES, FILES | {"game-state.json": b""}) == ["game-state.json changed"]
+
+
+def test_what_cannot_be_read_is_not_reported_as_lost():
+    assert told(FILES, with_hero(currency={"gp": "some"})) == ["game-state.json changed"]
+    assert changes({JOURNAL: b"a\n"}, {JOURNAL: b"a\n\0"}) == [Change(JOURNAL, f"{JOURNAL} changed")]
 
 
 def test_large_repetitive_files():

@@ -29,7 +29,7 @@ def between(before: View, after: View, *, spoilers: bool) -> Iterator[Change]:
             if events and not spoilers:
                 continue
         shown = spoilers or not is_secret(path)
-        lines = _changed_lines(before.read(path), after.read(path)) if shown else ()
+        lines = _changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
         yield Change(path, _headline(path, verb, lines), lines)
 
 
@@ -41,15 +41,15 @@ def _headline(path: str, verb: str, lines: tuple[str, ...]) -> str:
     return f"{path} {verb}"
 
 
-def _changed_lines(before: bytes | None, after: bytes | None) -> tuple[str, ...]:
+def _changed_lines(before: bytes, after: bytes) -> tuple[str, ...]:
     """Counts lines instead of aligning them, which is linear. A line that only moved is not shown."""
+    if b"\0" in before or b"\0" in after:  # such as a portrait beside a character sheet
+        return ()
     old, new = _lines(before), _lines(after)
     return (*(f"-{line}" for line in _surplus(old, new)), *(f"+{line}" for line in _surplus(new, old)))
 
 
-def _lines(data: bytes | None) -> list[str]:
-    if data is None or b"\0" in data:  # such as a portrait beside a character sheet
-        return []
+def _lines(data: bytes) -> list[str]:
     return [kept for line in data.decode("utf-8-sig", "replace").splitlines() if (kept := line.rstrip())]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from qfsyncd.campaigns.questforge.rules import GAME_STATE
 from qfsyncd.errors import Invalid
-from qfsyncd.saveset.manifest import Document, json_object
+from qfsyncd.saveset.manifest import Document, json_object, whole_number
 
 _COINS = ("pp", "gp", "ep", "sp", "cp")
 _LONGEST_NAME = 120  # a name is repeated on every line about it
@@ -23,7 +23,7 @@ class Hero:
     maximum: int | None
     level: int | None
     experience: int | None
-    coins: dict[str, int]
+    coins: dict[str, int | None]
     items: Counter[str]
     conditions: list[str]
 
@@ -110,7 +110,7 @@ def _hero(sheet: Document) -> Hero:
         maximum=_number(sheet.get("max_hp")),
         level=_number(sheet.get("level")),
         experience=_number(sheet.get("xp")),
-        coins={coin: _number(purse.get(coin)) or 0 for coin in _COINS},
+        coins={coin: _number(purse.get(coin, 0)) for coin in _COINS},
         items=items,
         conditions=list(dict.fromkeys(filter(None, map(_entry_name, _list(sheet.get("conditions")))))),
     )
@@ -126,7 +126,10 @@ def _name(value: object) -> str:
 
 
 def _number(value: object) -> int | None:
-    return value if type(value) is int and abs(value) < 10**15 else None
+    """A model that edits the file itself may write 12.0 or "12"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and -(10**15) < value < 0 else whole_number(value)
 
 
 def _object(value: object) -> Document:
