@@ -1,0 +1,159 @@
+"""What we have learned about Drive's IDs, shared by every process of one home.
+
+It saves requests, and it remembers the ID of a create whose outcome is unknown. It holds no secret and no
+content, and deleting it loses nothing.
+"""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qfsyncd import system
+from qfsyncd.errors import Offline, from_os
+from qfsyncd.home import Home
+from qfsyncd.remotes.drive.node import Node
+
+FORMAT = 1  # in the file's name, so that two releases never read each other's
+_TRASH_SECONDS = 3600  # how long a stale listing might still show what was trashed
+_COLUMNS = ", ".join(Node._fields)
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS nodes ({_COLUMNS}, learned, PRIMARY KEY (id)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS places ON nodes (parent, name);
+CREATE INDEX IF NOT EXISTS trash ON nodes (learned) WHERE trashed;
+CREATE TABLE IF NOT EXISTS spare (id PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS reserved (id UNIQUE, parent, name, PRIMARY KEY (parent, name));
+"""
+
+
+class Cache:
+    def __init__(self, home: Home, server: str) -> None:
+        self._home = home
+        self._name = f"ids-v{FORMAT}-{hashlib.sha256(server.encode()).hexdigest()[:8]}.sqlite"
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def get(self, node_id: str) -> Node | None:
+        return next(iter(self._select("id = ?", node_id)), None)
+
+    def children(self, parent: str, name: str | None = None) -> list[Node]:
+        """What is in a folder and not in the trash: all of it, or what has this name."""
+        if name is None:
+            return self._select("parent = ? AND NOT trashed", parent)
+        return self._select("parent = ? AND name = ? AND NOT trashed", parent, name)
+
+    def learn(self, nodes: Iterable[Node]) -> None:
+        """Take in what Drive said, unless we already know a later version."""
+        now = system.now()
+        with self._open() as db:
+            for node in nodes:
+                row = db.execute(f"SELECT {_COLUMNS} FROM nodes WHERE id = ?", (node.id,)).fetchone()
+                if row is None or (row != node and Node(*row).version <= node.version):
+                    db.execute(f"REPLACE INTO nodes VALUES ({'?, ' * len(node)} ?)", (*node, now))
+                    db.execute("DELETE FROM reserved WHERE id = ?", (node.id,))
+                    db.execute("DELETE FROM nodes WHERE trashed AND learned < ?", (now - _TRASH_SECONDS,))
+
+    def forget(self, node_id: str) -> None:
+        with self._open() as db:
+            db.execute("DELETE FROM nodes WHERE id = ?", (node_id,))
+            db.execute("DELETE FROM reserved WHERE id = ?", (node_id,))
+
+    def reserve(self, parent: str, name: str) -> str | None:
+        """The ID with which to create this name: the same one until Drive is known to have used it."""
+        with self._open() as db:
+            db.execute("BEGIN IMMEDIATE")
+            row = db.execute(
+                "SELECT id FROM reserved WHERE parent = :parent AND name = :name"
+                " UNION ALL SELECT id FROM nodes WHERE parent = :parent AND name = :name AND NOT trashed",
+                {"parent": parent, "name": name},
+            ).fetchone()
+            if row:
+                return str(row[0])
+            if row := db.execute("SELECT id FROM spare LIMIT 1").fetchone():
+                db.execute("DELETE FROM spare WHERE id = ?", row)
+                db.execute("INSERT INTO reserved VALUES (?, ?, ?)", (*row, parent, name))
+            return str(row[0]) if row else None
+
+    def spares(self) -> int:
+        with self._open() as db:
+            return int(db.execute("SELECT count(*) FROM spare").fetchone()[0])
+
+    def add_spares(self, ids: list[str]) -> None:
+        with self._open() as db:
+            db.executemany("INSERT OR IGNORE INTO spare VALUES (?)", [(one,) for one in ids])
+
+    def drop_spares(self) -> None:
+        with self._open() as db:
+            db.execute("DELETE FROM spare")
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _select(self, where: str, *values: str) -> list[Node]:
+        with self._open() as db:
+            return [Node(*row) for row in db.execute(f"SELECT {_COLUMNS} FROM nodes WHERE {where}", values)]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        path = self._home.state / "drive" / self._name
+        with self._lock:
+            try:
+                self._connection = self._connection or self._connect()
+                with self._connection:
+                    yield self._connection
+            except OSError as error:
+                explained = from_os(error, path)
+                raise Offline(explained.cause, explained.advice) from error
+            except sqlite3.DatabaseError as error:
+                self._close()
+                if _is_damage(error):
+                    _discard(path)
+                if _code(error) == sqlite3.SQLITE_FULL:
+                    cause, advice = f"The disk is full: cannot write {path}.", "Free some space"
+                else:
+                    cause, advice = f"Cannot use {path}: {error}.", "Check that its disk is not full"
+                raise Offline(cause, f"{advice}, then try again.") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self._home.directory("drive") / self._name
+        with system.locked(self._home.lock("drive-ids")):  # SQLite does not wait to change the journal mode
+            try:
+                return _prepared(path)
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+            _discard(path)
+            return _prepared(path)
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
+def _prepared(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    try:
+        connection.executescript(_SCHEMA)
+    except sqlite3.DatabaseError:
+        connection.close()
+        raise
+    return connection
+
+
+def _code(error: sqlite3.DatabaseError) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _discard(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        system.remove(Path(f"{path}{suffix}"))

@@ -1,0 +1,221 @@
+"""The `Remote` protocol on Google Drive. In a normal turn, each call is one request."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from qfsyncd.config import Settings
+from qfsyncd.errors import Held, Invalid, Offline
+from qfsyncd.home import Home
+from qfsyncd.remotes.base import Item
+from qfsyncd.remotes.drive.address import Address, servers
+from qfsyncd.remotes.drive.cache import Cache
+from qfsyncd.remotes.drive.node import Node, describe
+from qfsyncd.remotes.drive.refusals import Gone
+from qfsyncd.remotes.drive.tree import PARALLEL, Recent, Tree, moved
+from qfsyncd.saveset.paths import parents
+
+Result = TypeVar("Result")
+Nodes = list[Node]  # inside the class, `list` is a method
+
+
+class DriveRemote:
+    provider = "google-drive"
+    directory: Path | None = None
+    parallel = PARALLEL
+
+    def __init__(self, address: Address, settings: Settings, home: Home) -> None:
+        self._settings = settings
+        self._cache = Cache(home, servers(settings).api)
+        self._lock = threading.Lock()
+        self._making: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._looked = Recent()  # of (folder, name), with None for every name
+        self._point_at(address)
+
+    def prepare(self, *, create: bool) -> None:
+        if self._address.new_name:
+            if not create:
+                raise Invalid(f"{self.address} is not an existing folder.", "Give its ID or address instead.")
+            made = self._connect().create(Node("root"), self._address.new_name, None)
+            self.close()
+            self._point_at(Address(made.id))
+        root = self._tree.root()
+        self._tree.check_root()  # the cache may know a folder that has gone since
+        if create and not self._tree.api.can_add_to(root):
+            raise Offline(
+                f"You do not have permission to add files to the Drive folder {self.folder_ref}.",
+                "Ask its owner to make you an editor, or carry saves there with `qfsyncd export`.",
+            )
+
+    def list(self, directory: str) -> dict[str, Item]:
+        self._survey(directory, None)
+        self._refuse_odd([*parents(directory), directory])
+        named = defaultdict(list)
+        for node in self._tree.inside(self._tree.known(directory)):
+            named[node.name].append(node)
+        prefix = f"{directory}/" if directory else ""
+        return {name: describe(prefix + name, nodes) for name, nodes in named.items()}
+
+    def stat(self, path: str) -> Item | None:
+        directory, _, name = path.rpartition("/")
+        # By ID wherever we can, because a search may describe an older version.
+        for node in self._tree.known(path):
+            self._tree.refresh(node)
+        if not self._tree.known(path) or self._odd(parents(path)):
+            self._survey(directory, name)
+            for node in self._tree.known(path):
+                self._tree.refresh(node)
+        self._looked.add((directory, name))
+        self._refuse_odd([*parents(path), path])
+        nodes = self._tree.known(path)
+        return describe(path, nodes) if nodes else None
+
+    def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
+        def attempt() -> bool:
+            if not (nodes := self._file(path)):
+                return False
+            started = False
+            try:
+                for chunk in self._tree.api.download(nodes[0], limit):
+                    started = True
+                    sink.write(chunk)
+            except Gone:
+                if started:
+                    raise Offline(
+                        f"{path} was removed from Google Drive as we read it.", "Try again."
+                    ) from None
+                raise
+            return True
+
+        if not self._tree.known(path):  # a look is trusted to name a file, but not to say that there is none
+            self._survey(*path.rpartition("/")[::2])
+        return self._persist(path, attempt)
+
+    def write(self, path: str, source: BinaryIO, size: int) -> Item:
+        from qfsyncd.remotes.drive.api import Upload
+
+        directory, _, name = path.rpartition("/")
+        upload = Upload(name, source, size)
+
+        def attempt() -> Node:
+            folder = self._folder(directory)
+            if not (nodes := self._file(path)):
+                return self._tree.create(folder, name, upload)
+            self._trash(nodes[1:])  # first, while they are still equal to the one that stays
+            node = self._tree.api.replace(nodes[0], upload)
+            self._cache.learn([node])
+            if not node.is_at(nodes[0].parent, name):
+                raise moved(path)
+            return node
+
+        return describe(path, [self._persist(path, attempt)])
+
+    def remove(self, path: str) -> None:
+        self._persist(path, lambda: self._trash(self._file(path)))
+
+    def make_directory(self, path: str) -> None:
+        def attempt() -> None:
+            self._look(path)
+            self._folder(path)
+
+        self._persist(path, attempt)
+
+    def close(self) -> None:
+        if self._connected:
+            self._connected.api.close()
+        self._cache.close()
+
+    def _point_at(self, address: Address) -> None:
+        self._address = address
+        self._connected: Tree | None = None
+        self.address = str(address)
+        self.folder_ref = address.folder_id or None
+        self.folder_url = address.url if address.folder_id else None
+
+    @property
+    def _tree(self) -> Tree:
+        if self._address.new_name:
+            raise Offline(f"The folder {self.address} has not been made.", "Make it with `qfsyncd link`.")
+        return self._connect()
+
+    def _connect(self) -> Tree:
+        with self._lock:
+            if self._connected is None:
+                from qfsyncd.remotes.drive.api import Api
+
+                self._connected = Tree(Api(self._settings), self._cache, self._address)
+            return self._connected
+
+    def _survey(self, directory: str, name: str | None) -> None:
+        self._tree.survey(directory, name)
+        self._looked.add((directory, name))
+
+    def _look(self, path: str) -> None:
+        """Look a path up, unless the caller just did. An old ID may now be a file that someone moved."""
+        directory, _, name = path.rpartition("/")
+        looked = (directory, name) in self._looked or (directory, None) in self._looked
+        if path and (not looked or self._odd([*parents(path), path])):
+            self._survey(directory, name)
+            self._refuse_odd([*parents(path), path])
+
+    def _file(self, path: str) -> Nodes:
+        self._look(path)
+        nodes = self._tree.known(path)
+        if nodes and nodes[0].is_dir:
+            self._survey(*path.rpartition("/")[::2])
+            if (nodes := self._tree.known(path)) and nodes[0].is_dir:
+                raise _held(path, "a folder")
+        return nodes
+
+    def _folder(self, path: str) -> Node:
+        """The folder for new files at this path, made if need be."""
+        with self._lock:
+            making = self._making[path]
+        with making:
+            if not any(node.is_dir for node in self._tree.known(path)):
+                directory, _, name = path.rpartition("/")
+                parent = self._folder(directory)
+                if self._tree.known(path):
+                    self._survey(directory, name)
+                self._look(path)
+                if not self._tree.known(path):
+                    self._tree.create(parent, name, None)
+                    self._looked.add((path, None))
+            nodes = self._tree.known(path)
+        if not nodes:
+            raise moved(path)
+        if not (folders := [node for node in nodes if node.is_dir]):
+            raise _held(path, "a file where a folder should be")
+        return folders[0]
+
+    def _trash(self, nodes: Nodes) -> None:
+        for node in nodes:
+            self._cache.learn([self._tree.api.trash(node)])
+
+    def _persist(self, path: str, attempt: Callable[[], Result]) -> Result:
+        """When an ID turns out to be out of date, find the path again."""
+        for _ in range(2):
+            try:
+                return attempt()
+            except Gone:
+                for step in [*parents(path), path]:
+                    self._tree.doubt(self._tree.known(step))
+                self._survey(*path.rpartition("/")[::2])
+        return attempt()
+
+    def _odd(self, paths: Iterable[str]) -> Item | None:
+        items = (describe(path, nodes) for path in paths if path and (nodes := self._tree.known(path)))
+        return next((item for item in items if item.oddity), None)
+
+    def _refuse_odd(self, paths: Iterable[str]) -> None:
+        if item := self._odd(paths):
+            raise _held(item.path, item.oddity)
+
+
+def _held(path: str, oddity: str) -> Held:
+    return Held(
+        f"{path} on Google Drive is {oddity}.",
+        "In Drive, rename or remove what does not belong there, then run `qfsyncd sync`.",
+    )

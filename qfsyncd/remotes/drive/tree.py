@@ -1,0 +1,195 @@
+"""Paths on top of Drive's IDs, where names repeat, listings lag and anyone may move anything.
+
+The cache says what is where, and Drive's replies correct it. A path stands for every node with that name in
+every folder that its parent stands for, so twin folders read as one.
+"""
+
+import threading
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from qfsyncd import system
+from qfsyncd.errors import Offline
+from qfsyncd.remotes.drive.address import Address
+from qfsyncd.remotes.drive.cache import Cache
+from qfsyncd.remotes.drive.node import Node
+from qfsyncd.remotes.drive.refusals import Gone, Rejected, Taken
+
+if TYPE_CHECKING:
+    from qfsyncd.remotes.drive.api import Api, Upload
+
+PARALLEL = 16
+Place = tuple[Node, str | None]  # a folder, and one name in it or all of them
+_RECENT_SECONDS = 15
+_FEW_SPARES = 500
+
+
+class Recent:
+    """A set that forgets."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._times: OrderedDict[object, float] = OrderedDict()
+
+    def add(self, key: object) -> None:
+        with self._lock:
+            self._times[key] = now = system.elapsed()
+            self._times.move_to_end(key)
+            while next(iter(self._times.values())) < now - _RECENT_SECONDS:
+                self._times.popitem(last=False)
+
+    def discard(self, key: object) -> None:
+        with self._lock:
+            self._times.pop(key, None)
+
+    def __contains__(self, key: object) -> bool:
+        with self._lock:
+            return key in self._times and self._times[key] >= system.elapsed() - _RECENT_SECONDS
+
+
+class Tree:
+    def __init__(self, api: "Api", cache: Cache, address: Address) -> None:
+        self.api = api
+        self.cache = cache
+        self._address = address
+        self._just_made = Recent()
+        self._stocking = threading.Lock()
+        self._starting = threading.Lock()
+
+    def root(self) -> Node:
+        with self._starting:
+            known = self.cache.get(self._address.folder_id)
+            if known is None or known.trashed or not known.is_dir:
+                known = self.check_root()
+                self._stock()  # now, so that no turn waits for IDs
+        return known._replace(resource_key=self._address.resource_key or known.resource_key)
+
+    def check_root(self) -> Node:
+        root = self.refresh(Node(self._address.folder_id, resource_key=self._address.resource_key))
+        where = f"The Drive folder {self._address.folder_id}"
+        relink = "or link another with `qfsyncd link`."
+        if root is None:
+            raise Offline(
+                f"{where} is missing, or this account has no permission to see it.",
+                f"Check the address and its sharing, {relink}",
+            )
+        if root.trashed:
+            raise Offline(f"{where} is in the trash.", f"Restore it in Drive, {relink}")
+        if not root.is_dir:
+            raise Offline(f"{where} is a file or a shortcut.", "Open the folder itself and use its address.")
+        return root
+
+    def known(self, path: str) -> list[Node]:
+        """What we believe is at a path. Every device gets twins in the same order."""
+        nodes = [self.root()]
+        for name in path.split("/") if path else ():
+            nodes = self.inside(nodes, name)
+        return nodes
+
+    def inside(self, folders: list[Node], name: str | None = None) -> list[Node]:
+        return sorted(node for one in folders if one.is_dir for node in self.cache.children(one.id, name))
+
+    def refresh(self, node: Node) -> Node | None:
+        now = self.api.get(node)
+        if now:
+            self.cache.learn([now])
+        else:
+            self.cache.forget(node.id)
+        return now
+
+    def survey(self, directory: str, name: str | None) -> None:
+        """Bring a folder's children, or those with one name, up to date, and the folders above them too.
+
+        One search covers every level, so a moved folder or a rival's twin costs nothing to notice.
+        """
+        asked: set[tuple[str, str | None]] = set()
+        while True:
+            places = self._places(directory, name)
+            if asked >= (wanted := {(folder.id, child) for folder, child in places}):
+                return
+            asked |= wanted
+            self._reconcile(places)
+
+    def create(self, parent: Node, name: str, upload: "Upload | None") -> Node:
+        """A new file or folder, or the one that an earlier try made. `Gone` means look again."""
+        while not (node_id := self.cache.reserve(parent.id, name)):
+            self._stock()
+        with ThreadPoolExecutor(1) as beside:
+            if self.cache.spares() < _FEW_SPARES and not self._stocking.locked():
+                beside.submit(self._stock)  # if this fails, a later create tries again
+            try:
+                node = self.api.create(node_id, parent, name, upload)
+            except Taken:
+                node = self._adopt(node_id, parent, name, upload)
+            except Rejected as error:  # Google does not say how long, or for whom, an ID stays good
+                self.cache.forget(node_id)
+                self.cache.drop_spares()
+                raise Gone(error.cause, error.advice) from None
+        self.cache.learn([node])
+        if node.trashed:  # so its folder is
+            raise moved(name)
+        self._just_made.add(node.id)
+        return node
+
+    def _adopt(self, node_id: str, parent: Node, name: str, upload: "Upload | None") -> Node:
+        node = self.api.get(Node(node_id))
+        # "root" is an alias that replies never use.
+        if not node or not node.is_at(node.parent if parent.id == "root" else parent.id, name):
+            self.cache.forget(node_id)
+            raise moved(name)
+        if node.is_dir != (upload is None):
+            self.cache.learn([node])
+            raise moved(name)
+        return node if upload is None or upload.matches(node) else self.api.replace(node, upload)
+
+    def _stock(self) -> None:
+        with self._stocking:
+            if self.cache.spares() < _FEW_SPARES:
+                self.cache.add_spares(self.api.new_ids())
+
+    def _places(self, directory: str, name: str | None) -> list[Place]:
+        places: list[Place] = []
+        folders = [self.root()]
+        for child in [*(directory.split("/") if directory else ()), name]:
+            places += [(folder, child) for folder in folders if folder.is_dir]
+            folders = self.inside(folders, child) if child else []
+        return places
+
+    def _reconcile(self, places: list[Place]) -> None:
+        root, first = places[0]
+        if first and not self.inside([root], first):
+            # Ask for something that is there as well, since an empty answer takes more requests to believe.
+            places = places + [(root, node.name) for node in self.inside([root])[:1]]
+        found = self._search(places)
+        if not found:
+            self.check_root()
+            if len(places) > 1:  # Drive sometimes answers a search of several folders with nothing
+                found = [node for place in places for node in self._search([place])]
+        self.cache.learn(found)
+        listed = {node.id for node in found}
+        for node_id in listed:
+            self._just_made.discard(node_id)
+        # Not being listed proves nothing, so ask by ID, except about what we made a moment ago.
+        unlisted = [
+            node
+            for folder, name in places
+            for node in self.cache.children(folder.id, name)
+            if node.id not in listed and node.id not in self._just_made
+        ]
+        with ThreadPoolExecutor(PARALLEL) as pool:
+            list(pool.map(self.refresh, unlisted))
+
+    def _search(self, places: list[Place]) -> list[Node]:
+        with suppress(Gone):  # one of the folders is
+            return self.api.search(places)
+        return []
+
+    def doubt(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            self._just_made.discard(node.id)
+
+
+def moved(name: str) -> Gone:
+    return Gone(f"{name} keeps being moved or removed on Google Drive.", "Try again later.")

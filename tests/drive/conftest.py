@@ -1,0 +1,60 @@
+import socket
+from contextlib import ExitStack, closing
+
+import pytest
+
+from qfsyncd.config import Settings
+from qfsyncd.home import Home
+from qfsyncd.remotes import open_remote
+from tests.drive_standin import Standin
+from tests.support.keyring import Keyring
+
+
+@pytest.fixture
+def drive(monkeypatch):
+    """The stand-in. While it is in use, this process can look up no other host."""
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *arguments, **options):
+        if host != "127.0.0.1":
+            pytest.fail(f"tried to reach {host}")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    monkeypatch.setattr("qfsyncd.remotes.drive.api.WAITS", (0.01,) * 4)
+    with Standin() as standin:
+        yield standin
+
+
+@pytest.fixture
+def root(drive):
+    return drive.store.add_folder("Campaign")
+
+
+@pytest.fixture
+def connect(drive, root, tmp_path):
+    """Opens the folder as a new process of the named home would."""
+    logged_in = drive.settings()
+    with ExitStack() as stack:
+
+        def opened(home="a", address=f"drive:{root}", **settings):
+            remote = open_remote(address, Settings(**logged_in | settings), Home.at(tmp_path / home))
+            return stack.enter_context(closing(remote))
+
+        yield opened
+
+
+@pytest.fixture
+def remote(connect):
+    remote = connect()
+    remote.prepare(create=True)
+    return remote
+
+
+@pytest.fixture
+def keyring(monkeypatch):
+    monkeypatch.delenv("PYTHON_KEYRING_BACKEND", raising=False)
+    with Keyring() as started:
+        for name, value in started.env.items():
+            monkeypatch.setenv(name, value)
+        yield started
