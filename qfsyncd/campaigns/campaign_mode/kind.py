@@ -102,7 +102,7 @@ class CampaignMode:
             texts = describe.events(_quest(before), _quest(after)) if path == FILE else []
             *first, last = texts or [f"{path} {fate}"]
             shown = spoilers or not self.is_secret(path)
-            lines = _changed_lines(before.read(path), after.read(path)) if shown else ()
+            lines = _changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
             found += [*(Change(path, text) for text in first), Change(path, last, lines)]
         return found
 
