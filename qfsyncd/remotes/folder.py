@@ -13,8 +13,8 @@ from qfsyncd.remotes.base import Item
 from qfsyncd.saveset.paths import parents
 
 # Outside the campaign's own folders, so that the game never lists a half-written file.
-_STAGING = ".qfsyncd/tmp"
-_ABANDONED_SECONDS = 86400
+STAGING = ".qfsyncd/tmp"
+ABANDONED_SECONDS = 86400
 
 
 class FolderRemote:
@@ -79,11 +79,11 @@ class FolderRemote:
 
     def write(self, path: str, source: BinaryIO, size: int) -> Item:
         self._is_file(path)
-        self.make_directory(_STAGING)
+        self.make_directory(STAGING)
         self.make_directory(path.rpartition("/")[0])
         with self._at(path) as place:
             self._sweep()
-            staged = system.write_temporary(self._root / _STAGING, system.chunks(source))
+            staged = system.write_temporary(self._root / STAGING, system.chunks(source))
             try:
                 system.rename(staged, place)
             except OSError:
@@ -146,9 +146,9 @@ class FolderRemote:
         """Clear what killed pushes left. Recent files may be another device's, still being written."""
         if not self._swept:
             self._swept = True
-            for entry in list(os.scandir(self._root / _STAGING)):
+            for entry in list(os.scandir(self._root / STAGING)):
                 with suppress(FileNotFoundError):
-                    old = entry.stat().st_mtime < system.now() - _ABANDONED_SECONDS
+                    old = entry.stat().st_mtime < system.now() - ABANDONED_SECONDS
                     if old and system.is_temporary(entry.name):
                         system.remove(Path(entry.path))
 
