@@ -1,0 +1,87 @@
+"""The daemon as a launchd agent."""
+
+import os
+import plistlib
+import re
+import sys
+import time
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+from qfsyncd import system
+from qfsyncd.errors import QfError
+from qfsyncd.service.base import Job, Manager, ask, daemon_command, daemon_environment, template
+
+LABEL = "local.qfsyncd"
+_STILL_UNLOADING = 5  # also what bootstrap says when there is no desktop login
+_TRIES = 35  # a second apart: longer than the plist's ExitTimeOut
+
+
+class Launchd(Manager):
+    name = "launchd"
+    log_hint = "tail ~/Library/Logs/qfsyncd.log"
+
+    def __init__(self) -> None:
+        self.file = Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
+        self._log = Path.home() / "Library/Logs/qfsyncd.log"
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{LABEL}"
+
+    def render(self) -> str:
+        agent = plistlib.loads(template(self.file.name)) | {
+            "ProgramArguments": daemon_command(),
+            "EnvironmentVariables": daemon_environment(),
+            "StandardOutPath": str(self._log),
+            "StandardErrorPath": str(self._log),
+        }
+        return plistlib.dumps(agent).decode()
+
+    def install(self) -> None:
+        text = self.render()
+        was_loaded = self._unload()  # launchd reads a plist only when it loads it
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        self._write(text)
+        ask("launchctl", "enable", self._target)  # if this fails, so does bootstrap
+        for tries_left in reversed(range(_TRIES if was_loaded else 1)):
+            reply = ask("launchctl", "bootstrap", self._domain, str(self.file))
+            if reply.code != _STILL_UNLOADING or not tries_left:
+                break
+            time.sleep(1)
+        if reply.code:
+            raise QfError(
+                f"The agent is installed, but launchd did not load it: {reply.complaint}.",
+                "It needs a desktop login, not only SSH, and will start at the next one.",
+            )
+
+    def uninstall(self) -> None:
+        self._unload()
+        system.remove(self.file)
+        system.remove(self._log)
+
+    def notes(self) -> list[str]:
+        return [
+            "macOS may keep the daemon out of Documents, Desktop, Downloads and cloud folders.",
+            "If `qfsyncd status` says so, open System Settings > Privacy & Security > Full Disk Access",
+            f"and add {os.path.realpath(sys.executable)}",
+        ]
+
+    def _job(self) -> Job:
+        reply = ask("launchctl", "print", self._target)
+        if reply.code:
+            return Job(False, None, "launchd has not loaded it")
+        pid = re.search(r"(?m)^\tpid = (\d+)", reply.output)
+        return Job(True, int(pid[1]) if pid else None, "it has exited")
+
+    def _carries(self, name: str, value: str | None) -> bool:
+        try:
+            return bool(plistlib.loads(self._read()).get("EnvironmentVariables", {}).get(name) == value)
+        except (ValueError, ExpatError, AttributeError):
+            raise QfError(f"{self.file} is damaged.", "Run `qfsyncd service install`.") from None
+
+    def _unload(self) -> bool:
+        if ask("launchctl", "print", self._target).code:
+            return False
+        reply = ask("launchctl", "bootout", self._target)
+        if reply.code not in (0, 3, 36):  # 3: it has just gone; 36: it is on its way out
+            raise QfError(f"launchctl bootout failed: {reply.complaint}.", "Try again.")
+        return True
