@@ -114,13 +114,17 @@ def editing(home: Home) -> Iterator[tuple[Config, "AoT"]]:
         text = _read(home.config)
         present = _parse(text, home.config)
         document = tomlkit.parse(text.replace("\r\n", "\n"))
-        document.setdefault("version", FORMAT)
-        if not isinstance(document.get("campaigns"), tomlkit.items.AoT):
+        spellings = {spelled(key): key for key in document}
+        if "version" not in spellings:
+            document["version"] = FORMAT
+        key = spellings.get("campaigns", "campaigns")
+        tables = document.get(key)
+        if not isinstance(tables, tomlkit.items.AoT):
             tables = tomlkit.aot()
-            for inline in document.pop("campaigns", []):
+            for inline in document.pop(key, []):
                 tables.append(inline.unwrap())
-            document["campaigns"] = tables
-        yield present, document["campaigns"]  # type: ignore[misc]
+            document[key] = tables
+        yield present, tables
         edited = tomlkit.dumps(document)
         _parse(edited, home.config)
         if edited != text:
@@ -174,8 +178,13 @@ def _parse(text: str, path: Path) -> Config:
     return config
 
 
+def spelled(key: str) -> str:
+    """A key as we spell it: `Quiet-Seconds` is `quiet_seconds`."""
+    return re.sub("[- ]", "_", key.lower())
+
+
 def _lower_keys(table: dict[str, Any], path: Path) -> dict[str, Any]:
-    lowered = {re.sub("[- ]", "_", key.lower()): value for key, value in table.items()}
+    lowered = {spelled(key): value for key, value in table.items()}
     if len(lowered) < len(table):
         raise Invalid(f"{path} has one setting twice, in different spellings.", "Keep one of them.")
     return lowered

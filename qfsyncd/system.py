@@ -61,9 +61,11 @@ def make_directories(path: Path) -> None:
 
 
 @contextmanager
-def temporary(directory: Path, mode: int = 0o666) -> Iterator[tuple[Path, BinaryIO]]:
+def temporary(
+    directory: Path, mode: int = 0o666, prefix: str = TEMP_PREFIX
+) -> Iterator[tuple[Path, BinaryIO]]:
     """A new file that is synced when the block ends, or removed if the block fails."""
-    path = directory / f"{TEMP_PREFIX}{os.urandom(8).hex()}{TEMP_SUFFIX}"
+    path = directory / f"{prefix}{os.urandom(8).hex()}{TEMP_SUFFIX}"
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield path, file
@@ -77,8 +79,10 @@ def temporary(directory: Path, mode: int = 0o666) -> Iterator[tuple[Path, Binary
         raise
 
 
-def write_temporary(directory: Path, chunks: Iterable[bytes], mode: int = 0o666) -> Path:
-    with temporary(directory, mode) as (path, file):
+def write_temporary(
+    directory: Path, chunks: Iterable[bytes], mode: int = 0o666, prefix: str = TEMP_PREFIX
+) -> Path:
+    with temporary(directory, mode, prefix) as (path, file):
         file.writelines(chunks)
     return path
 

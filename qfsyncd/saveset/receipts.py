@@ -35,10 +35,10 @@ def data_receipt(
     }
 
 
-def manifest_receipt(save: Save, target: Target, read_back: bytes, remote_id: str) -> Document:
+def manifest_receipt(save: Save, target: Target, sha256: str, remote_id: str) -> Document:
     return {
         "saveId": save.pair.save_id,
-        "sha256": blob_of(read_back).sha256,
+        "sha256": sha256,
         "verified": True,
         "provider": target.provider,
         "folderRef": target.folder_ref,

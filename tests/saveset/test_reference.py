@@ -64,7 +64,7 @@ def test_sample_receipts_pass_and_ours_equal_them():
     receipts.check_manifest(last, save, target, staged)
     seen = {path: (row["sha256"], row["remoteId"]) for path, row in data["files"].items()}
     assert receipts.data_receipt(save, target, None, seen) == data
-    assert receipts.manifest_receipt(save, target, staged, last["remoteId"]) == last
+    assert receipts.manifest_receipt(save, target, identity.blob_of(staged).sha256, last["remoteId"]) == last
 
 
 def test_the_sample_zip_is_read_and_reproduced():

@@ -2,7 +2,7 @@ import pytest
 
 from qfsyncd.errors import Invalid
 from qfsyncd.saveset import receipts, revision, verdict
-from qfsyncd.saveset.identity import Pair
+from qfsyncd.saveset.identity import Pair, blob_of
 from tests.saveset.builders import replaced, save_after
 
 A, B, C, RIVAL = Pair(1, "a"), Pair(2, "b"), Pair(3, "c"), Pair(3, "x")
@@ -82,8 +82,10 @@ def test_staging_adds_no_revision_and_the_receipt_covers_its_bytes():
     cloud = document["storage"]["cloud"]
     assert (cloud["revision"], cloud["fileCount"], cloud["verifiedAt"]) == (2, 3, "1970-01-01T00:01:00Z")
     staged = revision.render(document)
-    receipts.check_manifest(receipts.manifest_receipt(SAVE, TARGET, staged, "id"), SAVE, TARGET, staged)
+    receipts.check_manifest(
+        receipts.manifest_receipt(SAVE, TARGET, blob_of(staged).sha256, "id"), SAVE, TARGET, staged
+    )
     with pytest.raises(Invalid, match="does not match"):
         receipts.check_manifest(
-            receipts.manifest_receipt(SAVE, TARGET, staged[:-1], "id"), SAVE, TARGET, staged
+            receipts.manifest_receipt(SAVE, TARGET, blob_of(staged[:-1]).sha256, "id"), SAVE, TARGET, staged
         )

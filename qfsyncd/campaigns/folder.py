@@ -1,0 +1,169 @@
+"""Reading a campaign folder. A scan with a stat cache decides what is there; events only prompt it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from qfsyncd import system
+from qfsyncd.campaigns.base import Kind, View
+from qfsyncd.errors import Invalid, Moved
+from qfsyncd.saveset import limits, paths
+from qfsyncd.saveset.identity import Blob, blob_of
+
+Stamps = dict[str, tuple[str, Blob]]
+_HELD_BYTES = 16 << 20
+
+
+@dataclass
+class Scan:
+    files: dict[str, Blob] = field(default_factory=dict)  # canonical, litter included
+    media: dict[str, str] = field(default_factory=dict)  # path: stamp
+    strays: list[str] = field(default_factory=list)
+    directories: set[str] = field(default_factory=set)
+    temporaries: list[str] = field(default_factory=list)  # ours, left by a crash or still in use
+    unread: dict[str, Invalid] = field(default_factory=dict)  # there, but not taken in: never "deleted"
+    fresh: dict[str, bytes] = field(
+        default_factory=dict
+    )  # bytes just hashed, so that nobody reads them again
+    fresh_bytes: int = 0
+
+    def may_have(self, path: str) -> bool:
+        return path in self.files or any(place in self.unread for place in ("", path, *paths.parents(path)))
+
+
+class Folder:
+    def __init__(self, root: Path, kind: Kind, stamps: Stamps | None = None) -> None:
+        self.root = root
+        self.kind = kind
+        self.stamps = stamps or {}
+
+    def scan(self) -> Scan | None:
+        """None if the folder is missing."""
+        scan, stamps, waiting = Scan(), Stamps(), [""]
+        unhashed: list[str] = []
+        while waiting:
+            directory = waiting.pop()
+            try:
+                with os.scandir(self.root / directory) as entries:
+                    prefix = f"{directory}/" if directory else ""
+                    for entry in entries:
+                        self._take(entry, prefix + entry.name, scan, stamps, waiting, unhashed)
+                        if len(scan.files) + len(scan.media) + len(unhashed) > limits.MAX_FILES:
+                            limits.check_count(limits.MAX_FILES + 1, self.root)
+            except (FileNotFoundError, NotADirectoryError):
+                if not directory:
+                    return None
+            except OSError as error:
+                if not directory or self._may_hold_saves(directory):
+                    scan.unread[directory] = self._unreadable(directory, error)
+            except Invalid as error:
+                return Scan(unread={"": error})
+        for path in unhashed:
+            self._hash(path, scan, stamps)
+        self.stamps = stamps
+        return scan
+
+    def view(self, scan: Scan, files: dict[str, Blob] | None = None) -> View:
+        return View(scan.files if files is None else files, lambda path, blob: self.load(path, blob, scan))
+
+    def load(self, path: str, blob: Blob, scan: Scan | None = None) -> bytes:
+        """The file's bytes, if they are still those of `blob`."""
+        if scan and path in scan.fresh and scan.files[path] == blob:
+            return scan.fresh[path]
+        data = self.read(path, blob.size)
+        if data is None or blob_of(data) != blob:
+            raise Moved(f"{self.root / path} changed while it was being read.", "Try again.")
+        return data
+
+    def read(self, path: str, limit: int = limits.MAX_FILE_BYTES) -> bytes | None:
+        """At most one byte more than `limit`. None if there is no such file."""
+        try:
+            with system.open_regular(self.root / path) as file:
+                size = os.fstat(file.fileno()).st_size
+                data = file.read(min(size, limit) + 1)
+                return data + file.read(limit - size) if size < len(data) <= limit else data
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+
+    def manifest(self) -> bytes | None:
+        try:
+            return self.read(self.kind.manifest_name, limits.MAX_MANIFEST_BYTES)
+        except OSError as error:
+            raise self._unreadable(self.kind.manifest_name, error) from error
+
+    def _take(
+        self,
+        entry: os.DirEntry[str],
+        path: str,
+        scan: Scan,
+        stamps: Stamps,
+        waiting: list[str],
+        unhashed: list[str],
+    ) -> None:
+        try:
+            known = self.stamps.get(path)
+            if known and known[0] == system.stamp(entry.stat(follow_symlinks=False)):
+                stamps[path] = known
+                scan.files[path] = known[1]
+            elif entry.is_dir(follow_symlinks=False):
+                if entry.name not in self.kind.skipped_directories:
+                    scan.directories.add(path)
+                    waiting.append(path)
+            elif system.is_temporary(path):
+                scan.temporaries.append(path)
+            elif (path_class := self.kind.classify(path)) == "canonical":
+                if self._is_readable(entry, path, scan):
+                    unhashed.append(path)
+            elif entry.is_file(follow_symlinks=False):
+                if path_class == "excluded":
+                    scan.strays.append(path)
+                elif path_class == "media" and paths.is_inside(path) and not paths.is_litter(path):
+                    scan.media[path] = system.stamp(entry.stat(follow_symlinks=False))
+        except FileNotFoundError:
+            pass
+
+    def _is_readable(self, entry: os.DirEntry[str], path: str, scan: Scan) -> bool:
+        where = self.root / path
+        try:
+            if entry.is_symlink():
+                raise Invalid(f"{where} is a symbolic link.", "Put the real file or folder in its place.")
+            if not entry.is_file(follow_symlinks=False):
+                return False
+            if not paths.is_inside(path):
+                raise Invalid(f"The name of {where} is not UTF-8.", "Rename it.")
+            found = entry.stat(follow_symlinks=False)
+            limits.check_file(found.st_size, where)
+            if system.is_placeholder(found):
+                raise Invalid(f"{where} has not been downloaded yet.", "Keep the folder available offline.")
+        except Invalid as error:
+            if not paths.is_litter(path):
+                scan.unread[path] = error
+            return False
+        return True
+
+    def _hash(self, path: str, scan: Scan, stamps: Stamps) -> None:
+        try:
+            before = os.lstat(self.root / path)
+            settled = system.is_settled(before)
+            data = self.read(path)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            if not paths.is_litter(path):
+                scan.unread[path] = self._unreadable(path, error)
+            return
+        if data is not None:
+            scan.files[path] = blob = blob_of(data)
+            # A write during the read changes the stamp, so the next scan reads the file again.
+            if settled:
+                stamps[path] = (system.stamp(before), blob)
+            if scan.fresh_bytes + len(data) <= _HELD_BYTES:
+                scan.fresh[path] = data
+                scan.fresh_bytes += len(data)
+
+    def _may_hold_saves(self, directory: str) -> bool:
+        inside = (path.startswith(f"{directory}/") for path in (*self.kind.vital_files, *self.stamps))
+        return self.kind.classify(f"{directory}/file") == "canonical" or any(inside)
+
+    def _unreadable(self, path: str, error: OSError) -> Invalid:
+        return Invalid(f"Cannot read {self.root / path}: {error.strerror}.", "Check its permissions.")

@@ -1,0 +1,107 @@
+"""Writing into a campaign folder that the game may be using."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from qfsyncd import system
+from qfsyncd.campaigns.base import Kind
+from qfsyncd.errors import Held, Invalid, Moved
+from qfsyncd.saveset import paths
+from qfsyncd.text import some
+
+# Temporary files made under the folder lock: whoever holds that lock next knows that they are leftovers.
+LOCKED_PREFIX = f"{system.TEMP_PREFIX}locked-"
+
+
+def swap_manifest(path: Path, expected: bytes | None, new: bytes) -> None:
+    """Replace the manifest only if it is still `expected`. If the game wrote in between, its version stays."""
+    moved = Moved(f"The game wrote {path} at the same moment.", "Try again.")
+    staged = system.write_temporary(path.parent, [new], system.mode_of(path), LOCKED_PREFIX)
+    try:
+        if _bytes_of(path) != expected:
+            raise moved
+        if expected is None or not system.exchange(staged, path):
+            system.rename(staged, path)
+        elif (displaced := staged.read_bytes()) != expected:
+            # Put the game's back. If it wrote once more meanwhile, that newer one comes out, and goes back too.
+            while system.exchange(staged, path) and (newest := staged.read_bytes()) != new:
+                new, displaced = displaced, newest
+            raise moved
+    finally:
+        system.remove(staged)
+    system.sync_directory(path.parent)
+
+
+def refuse_links(root: Path, targets: Iterable[str]) -> None:
+    """Never write through a symlink."""
+    for place in sorted({place for path in targets for place in (*paths.parents(path), path)}):
+        if (root / place).is_symlink():
+            raise Held(
+                f"{root / place} is a symbolic link, and qfsyncd does not write through links.",
+                "Put a real file or folder in its place, then run the command again.",
+            )
+
+
+def refuse_folding(root: Path, names: Collection[str]) -> None:
+    pairs = [
+        f"{first} and {second}"
+        for first, second in paths.folding_pairs(names)
+        if system.folds(root, *(name.replace("/", "_")[-60:] for name in (first, second)))
+    ]
+    if pairs:
+        raise Held(
+            f"The disk of {root} would take these for one file: {some(pairs, 10)}.",
+            "Rename one of each pair on the device that made them and sync it, then run the command again.",
+        )
+
+
+def require_empty(root: Path) -> None:
+    if os.path.lexists(root) and (not root.is_dir() or any(root.iterdir())):
+        raise Invalid(f"{root} is not an empty folder.", "Choose a new or empty one.")
+
+
+def write_copy(
+    root: Path,
+    kind: Kind,
+    names: Collection[str],
+    content: Callable[[str], Iterable[bytes]],
+    manifest: bytes | None,
+) -> None:
+    """Fill a new or empty folder, manifest last. A failure leaves it as it was."""
+    require_empty(root)
+    paths.check_tree(names, kind.required_directories, "The save")
+    existed = root.exists()
+    system.make_directories(root)
+    try:
+        refuse_folding(root, names)
+        folders = {parent for name in names for parent in paths.parents(name)}.union(
+            kind.required_directories
+        )
+        for folder in sorted(folders):
+            (root / folder).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            with (root / name).open("xb") as file:
+                file.writelines(content(name))
+        # Synced after all are written, which lets the file system commit them together.
+        for name in names:
+            with system.open_regular(root / name) as written:
+                system.fsync(written.fileno())
+        for folder in ("", *folders):
+            system.sync_directory(root / folder)
+        if manifest is not None and kind.manifest_in_folder:
+            system.write_durably(root / kind.manifest_name, manifest)
+    except BaseException:
+        for made in list(root.iterdir()):
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        if not existed:
+            root.rmdir()
+        raise
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,1 @@
+"""A campaign's saves and drafts, in one SQLite file."""

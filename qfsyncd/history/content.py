@@ -1,0 +1,167 @@
+"""File content, addressed by SHA-256 and stored as zstd deltas.
+
+Each version is a delta against the one before, except that every 16th is against the one 16 before and every
+256th against the one 256 before. So a read takes at most 45 deltas, and a whole copy is needed only every
+4,096 versions.
+"""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+import zstandard
+
+from qfsyncd.errors import Damaged
+from qfsyncd.history.database import Database
+from qfsyncd.saveset.identity import Blob, blob_of
+
+_STRIDES = (4096, 256, 16, 1)
+_LEVEL = 6
+_CONTEXT = 16 << 10  # how much of an unchanged beginning an appended tail is compressed against
+_CACHE_BYTES = 4 << 20
+
+
+class Content:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._cache: OrderedDict[int, bytes] = OrderedDict()
+        self._cached_bytes = 0
+
+    def forget(self) -> None:
+        self._cache.clear()
+        self._cached_bytes = 0
+
+    def find(self, blob: Blob) -> int | None:
+        sha = bytes.fromhex(blob.sha256)
+        query = "SELECT id FROM content WHERE substr(sha, 1, 4) = ? AND sha = ? AND size = ?"
+        return next((row[0] for row in self._db.rows(query, sha[:4], sha, blob.size)), None)
+
+    def put(self, blob: Blob, data: bytes, like: int | None) -> int:
+        """Store bytes whose hash is `blob`, as a delta from the content `like` if there is one."""
+        with self._db.transaction(write=True):
+            if known := self.find(blob):
+                return known
+            base, generation, old = None, 0, b""
+            with suppress(Damaged):  # then this version stands alone
+                chosen, following = self._base_for(like)
+                base, generation, old = chosen, following, self.read(chosen) if chosen else b""
+            keep, packed = _encode(data, old)
+            made = self._db.run(
+                "INSERT INTO content VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                *(bytes.fromhex(blob.sha256), blob.size, base, keep, generation, packed),
+            )
+            self._remember(made, data)
+            return made
+
+    def read(self, content_id: int) -> bytes:
+        """The bytes, checked against their hash."""
+        with self._db.transaction():
+            rows = self._db.rows("SELECT sha, size FROM content WHERE id = ?", content_id)
+            with suppress(zstandard.ZstdError, TypeError, ValueError):  # a damaged row can hold anything
+                data = self._decode(content_id)
+                if rows == [(bytes.fromhex(blob_of(data).sha256), len(data))]:
+                    return data
+            self.forget()
+        raise Damaged("A file in history fails its check.", "Run `qfsyncd verify --repair`.")
+
+    def is_sound(self, content_id: int) -> bool:
+        with suppress(Damaged):
+            return self.read(content_id) is not None
+        return False
+
+    def count(self) -> int:
+        return int(self._db.rows("SELECT count(*) FROM content")[0][0])
+
+    def damaged(self) -> dict[int, Blob]:
+        """Rehash every version from disk."""
+        with self._db.transaction():
+            self.forget()
+            rows = self._db.rows("SELECT id, hex(sha), size FROM content ORDER BY id")
+            return {found: Blob(sha.lower(), size) for found, sha, size in rows if not self.is_sound(found)}
+
+    def rewrite(self, content_id: int, data: bytes, base: int | None = None) -> None:
+        keep, packed = _encode(data, self.read(base) if base else b"")
+        query = "UPDATE content SET base = ?, keep = ?, data = ? WHERE id = ?"
+        self._db.run(query, base, keep, packed, content_id)
+
+    def free(self, used: Collection[int]) -> int:
+        """Remove content that nothing uses. A base that several deltas share is cheaper kept."""
+        bases = dict(self._db.rows("SELECT id, base FROM content"))
+        children = defaultdict(set)
+        for content_id, base in bases.items():
+            children[base].add(content_id)
+        moved, freed = set(), []
+        for content_id in sorted(bases.keys() - set(used), reverse=True):
+            if len(children[content_id]) < 2:
+                base = bases[content_id]
+                children[base] = children[base] - {content_id} | children[content_id]
+                for child in children[content_id]:
+                    bases[child] = base
+                    moved.add(child)
+                freed.append((content_id,))
+        for child in sorted(moved):
+            self.rewrite(child, self.read(child), bases[child])
+        self._db.run_many("DELETE FROM content WHERE id = ?", freed)
+        return len(freed)
+
+    def _base_for(self, like: int | None) -> tuple[int | None, int]:
+        query = "SELECT base, generation FROM content WHERE id = ?"
+        rows = self._db.rows(query, like)
+        if not rows or like is None:
+            return None, 0
+        above, generation = rows[0]
+        following = generation + 1
+        stride = next(stride for stride in _STRIDES if following % stride == 0)
+        if stride == _STRIDES[0]:
+            return None, 0
+        while (
+            generation > following - stride
+            and above
+            and above < like
+            and (rows := self._db.rows(query, above))
+        ):
+            like, (above, generation) = above, rows[0]
+        return like, following
+
+    def _decode(self, content_id: int) -> bytes:
+        chain = []
+        at: int | None = content_id
+        while at is not None and at not in self._cache:
+            ((base, keep, size, packed),) = self._db.rows(
+                "SELECT base, keep, size, data FROM content WHERE id = ?", at
+            )
+            if base is not None and base >= at:
+                raise ValueError("a base is always older")
+            chain.append((at, keep, size, packed))
+            at = base
+        data = b""
+        if at is not None:
+            data = self._cache[at]
+            self._cache.move_to_end(at)
+        for step, keep, size, packed in reversed(chain):
+            if zstandard.frame_content_size(packed) != size - keep:
+                raise ValueError("wrong length")
+            unpacker = zstandard.ZstdDecompressor(dict_data=_dictionary(data, keep))
+            data = data[:keep] + unpacker.decompress(packed)
+            self._remember(step, data)
+        return data
+
+    def _remember(self, content_id: int, data: bytes) -> None:
+        self._cache[content_id] = data
+        self._cached_bytes += len(data)
+        while self._cached_bytes > _CACHE_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
+
+
+def _dictionary(old: bytes, keep: int) -> zstandard.ZstdCompressionDict | None:
+    context = old[max(0, keep - _CONTEXT) :]
+    return (
+        zstandard.ZstdCompressionDict(context, zstandard.DICT_TYPE_RAWCONTENT) if len(context) > 8 else None
+    )
+
+
+def _encode(data: bytes, old: bytes) -> tuple[int, bytes]:
+    """How many of the old bytes to keep as they are, and the rest. An append costs only its own length."""
+    keep = len(old) if data.startswith(old) else 0
+    packer = zstandard.ZstdCompressor(_LEVEL, _dictionary(old, keep), write_dict_id=False)
+    return keep, packer.compress(data[keep:])

@@ -1,0 +1,194 @@
+"""The SQLite file: its format, its transactions, and what happens when it is damaged."""
+
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from qfsyncd import system
+from qfsyncd.errors import Damaged, QfError, TooNew
+
+FORMAT = 1
+_SCHEMA = """
+CREATE TABLE content (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, sha BLOB NOT NULL, size INTEGER NOT NULL,
+    base INTEGER, keep INTEGER NOT NULL, generation INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE INDEX content_by_hash ON content (substr(sha, 1, 4));
+CREATE TABLE paths (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE entries (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, rank INTEGER NOT NULL, revision INTEGER, save_id TEXT,
+    saved_at TEXT NOT NULL, kept_at REAL NOT NULL, session INTEGER NOT NULL, scene TEXT NOT NULL,
+    origin TEXT NOT NULL, device TEXT NOT NULL, note TEXT NOT NULL, own INTEGER NOT NULL,
+    parted INTEGER, milestone TEXT NOT NULL, pin TEXT NOT NULL, protected INTEGER NOT NULL, manifest INTEGER);
+CREATE INDEX entries_in_order ON entries (rank, seq);
+CREATE INDEX entries_by_revision ON entries (revision);
+CREATE TABLE changes (seq INTEGER, path INTEGER, content INTEGER, PRIMARY KEY (seq, path)) WITHOUT ROWID;
+CREATE INDEX changes_by_path ON changes (path, seq);
+CREATE TABLE lineage (
+    revision INTEGER, save_id TEXT, shared INTEGER NOT NULL, PRIMARY KEY (revision, save_id)) WITHOUT ROWID;
+CREATE TABLE stamps (path TEXT PRIMARY KEY, stamp TEXT, sha BLOB, size INTEGER) WITHOUT ROWID;
+CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)
+"""
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+log = logging.getLogger(__name__)
+
+
+class Database:
+    """One connection, shared by a process's threads. `forget` is called when cached rows may be wrong."""
+
+    def __init__(self, path: Path, forget: Callable[[], None]) -> None:
+        self.path = path
+        self._forget = forget
+        self._mutex = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+        self._depth = 0
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        """Inner transactions join the outer one, which must be the writing one if any is."""
+        with self._mutex:
+            if self._depth:
+                yield
+                return
+            with self._translating():
+                connection = self._connect()
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._depth = 1
+                try:
+                    yield
+                    connection.execute("COMMIT")
+                except BaseException:
+                    self._forget()
+                    with suppress(sqlite3.Error):
+                        connection.rollback()
+                    raise
+                finally:
+                    self._depth = 0
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.transaction():
+            return self._open().execute(query, values).fetchall()
+
+    def run(self, statement: str, *values: object) -> int:
+        """Returns the ID of an inserted row."""
+        with self.transaction(write=True):
+            return self._open().execute(statement, values).lastrowid or 0
+
+    def run_many(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            with self.transaction(write=True):
+                self._open().executemany(statement, rows)
+
+    def check(self) -> None:
+        """SQLite's own check of every page and index."""
+        (verdict,), *_ = self.rows("PRAGMA integrity_check(1)")
+        if verdict != "ok":
+            raise self.set_aside("it fails SQLite's integrity check")
+
+    def shrink(self, *, vacuum: bool = False) -> None:
+        """Give memory and disk space back."""
+        with self._mutex, self._translating():
+            script = "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory"
+            self._connect().executescript(f"VACUUM; {script}" if vacuum else script)
+            self._forget()
+
+    def close(self) -> None:
+        with self._mutex:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+            self._forget()
+
+    def set_aside(self, cause: object) -> Damaged:
+        """Move a damaged file out of the way, whole, so that a new one can start from the folder."""
+        with self._mutex:
+            aside = self.path.with_name(f"{self.path.name}.damaged-{int(system.now())}-{os.urandom(2).hex()}")
+            if self._inode == _inode(self.path):  # or another process has done it already
+                for suffix in ("-wal", "-shm", ""):
+                    with suppress(FileNotFoundError):
+                        system.rename(Path(f"{self.path}{suffix}"), Path(f"{aside}{suffix}"))
+                system.sync_directory(self.path.parent)
+            self.close()
+        return Damaged(
+            f"The history file was damaged ({cause}), and is set aside as {aside}.",
+            "A new history starts from the campaign folder: run the command again.",
+        )
+
+    def set_aside_files(self) -> list[Path]:
+        return sorted(self.path.parent.glob(f"{self.path.name}.damaged-*-????"))
+
+    def _open(self) -> sqlite3.Connection:
+        assert self._connection
+        return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection and self._inode == _inode(self.path):
+            return self._connection
+        try:
+            return self._reopen()
+        except sqlite3.DatabaseError as error:
+            if _code(error) not in _CORRUPT:
+                raise
+            log.warning("%s", self.set_aside(error).cause)
+            return self._reopen()
+
+    def _reopen(self) -> sqlite3.Connection:
+        self.close()
+        connection = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._inode = _inode(self.path)
+        try:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise TooNew(f"The history file {self.path}", version, FORMAT)
+            connection.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA cache_size=-512")
+            if version == 0:
+                self._create(connection)
+        except BaseException:
+            connection.close()
+            raise
+        self._connection = connection
+        return connection
+
+    def _create(self, connection: sqlite3.Connection) -> None:
+        # SQLite does not wait for a rival's switch to WAL, so two first commands take turns here.
+        with system.locked(self.path.with_name(".create.lock")):
+            if connection.execute("PRAGMA user_version").fetchone() == (0,):
+                self.path.chmod(0o600)
+                connection.executescript(
+                    f"PRAGMA journal_mode=WAL; BEGIN; {_SCHEMA}; PRAGMA user_version={FORMAT}; COMMIT"
+                )
+                system.sync_directory(self.path.parent)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if _code(error) in _CORRUPT:
+                raise self.set_aside(error) from error
+            if _code(error) == sqlite3.SQLITE_FULL:
+                cause, advice = f"The disk is full: cannot write {self.path}.", "Free some space"
+            else:
+                cause, advice = (
+                    f"Cannot use {self.path}: {error}.",
+                    "Check that its disk is not full or failing",
+                )
+            self.close()
+            raise QfError(cause, f"{advice}, then try again.") from error
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _inode(path: Path) -> int:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return 0

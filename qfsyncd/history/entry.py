@@ -1,0 +1,48 @@
+"""One line of history: a save or a draft."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from qfsyncd.saveset.identity import Pair
+from qfsyncd.saveset.manifest import Document
+
+Origin = Literal["game", "qfsyncd", "remote", "restore", "resolve", "draft"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The fields are the columns of the `entries` table, in order."""
+
+    seq: int = 0
+    rank: int = 0  # with `seq`, its place in the log: a save fetched late still sits by its revision
+    revision: int | None = None
+    save_id: str | None = None
+    saved_at: str = ""
+    kept_at: float = 0
+    session: int = 0
+    scene: Document = field(default_factory=dict)
+    origin: Origin = "draft"
+    device: str = ""
+    note: str = ""
+    own: bool = False  # on our own line, not the other side of a conflict
+    parted: int | None = None  # for the other side: the last revision that the two shared
+    milestone: str = ""
+    pin: str = ""
+    protected: bool = False  # a side of a conflict, or taken before an overwrite
+    manifest: int | None = None
+
+    @property
+    def draft(self) -> bool:
+        return self.revision is None
+
+    @property
+    def id(self) -> str:
+        return f"{'d' if self.draft else 's'}{self.seq}"
+
+    @property
+    def pair(self) -> Pair | None:
+        return Pair(self.revision, self.save_id) if self.revision and self.save_id else None
+
+    @property
+    def name(self) -> str:
+        return f"draft {self.id}" if self.draft else f"revision {self.revision} ({self.id})"
