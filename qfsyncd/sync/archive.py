@@ -1,0 +1,97 @@
+"""Questforge's portable ZIP: exporting a save, and importing one into a new folder."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from qfsyncd import campaigns, system
+from qfsyncd.campaigns import writing
+from qfsyncd.campaigns.base import View
+from qfsyncd.errors import Invalid
+from qfsyncd.history.entry import Entry
+from qfsyncd.saveset import archive, manifest, paths, revision
+from qfsyncd.saveset.identity import Files
+from qfsyncd.saveset.manifest import Save
+from qfsyncd.sync import media, restore
+from qfsyncd.sync import save as saving
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.sync.look import look, missing
+from qfsyncd.sync.registry import owns, real
+
+
+def export(campaign: Campaign, target: Path, *, with_media: bool = False) -> Save:
+    """Save first, with the archive's profile, as the game does."""
+    kind = campaign.kind
+    if owns(kind, real(campaign.root), real(target.parent)) and kind.classify(target.name) != "excluded":
+        raise Invalid(f"{target} would be saved as part of the campaign.", "Put the ZIP outside it.")
+    if target.is_dir() or not target.parent.is_dir():
+        raise Invalid(f"{target} is not a file in an existing folder.", "Give a name such as campaign.zip.")
+    present = look(campaign)
+    if present is None:
+        raise missing(campaign)
+    hashed = {path: media.hash_local(campaign, path) for path in present.scan.media if with_media}
+    saving.save(campaign, media={path: blob for path, blob in hashed.items() if blob})
+    with campaign.lock("folder"):
+        present = look(campaign)
+    if present is None or present.head is None:
+        raise missing(campaign)
+    save, listed = present.head, present.listed
+    trees = tuple(
+        f"{tree}/" for tree in (*kind.archive_directories, *(kind.media_directories if with_media else ()))
+    )
+    directories = [path for path in present.scan.directories if f"{path}/".startswith(trees)]
+    document = listed.save if listed.save and listed.save.pair == save.pair else save
+    with system.temporary(target.parent) as (staged, file):
+        _write(
+            campaign,
+            file,
+            revision.render(revision.as_saved(document)),
+            {**save.files, **save.media},
+            directories,
+        )
+    system.rename(staged, target)
+    system.sync_directory(target.parent)
+    return save
+
+
+def export_entry(campaign: Campaign, entry: Entry, sink: BinaryIO) -> None:
+    """Any entry's canonical files, without touching the campaign."""
+    files = campaign.history.files(entry.seq)
+    data = restore.manifest_bytes(campaign, entry) or b"{}"
+    if entry.draft or campaign.history.save(entry.seq).media:
+        # Its own manifest lists other files than these, so the ZIP gets one that matches.
+        document = manifest.parse(data, f"The manifest of {entry.name}")
+        view = View(files, campaign.load)
+        position = campaign.kind.position(view, document, view)
+        data = revision.render(
+            revision.next_save(document, files, position, when=entry.kept_at, root="").document
+        )
+    trees = tuple(f"{tree}/" for tree in campaign.kind.archive_directories)
+    folders = {parent for path in files for parent in paths.parents(path) if f"{parent}/".startswith(trees)}
+    _write(campaign, sink, data, files, folders.union(campaign.kind.required_directories))
+
+
+def import_archive(source: Path, place: Path) -> tuple[Path, Save, list[str]]:
+    """Returns the new root, its save, and the files left in the ZIP. A refused ZIP leaves nothing behind."""
+    kinds = {kind.manifest_name: kind for kind in campaigns.KINDS}
+    with archive.Archive(source, kinds) as opened:
+        kind = kinds[opened.manifest_name]
+        root = kind.destination(place)
+        writing.require_empty(root)
+        save = manifest.read_save(opened.manifest, kind.classify, f"{opened.manifest_name} in {source}")
+        opened.check(save)
+        view = View(save.files, lambda path, blob: b"".join(opened.chunks(path, blob)))
+        if problem := kind.problem(view, revision.as_saved(save)):
+            raise Invalid(f"{source} does not hold a valid campaign. {problem.cause}", "Export it again.")
+        files = {**save.files, **save.media}
+        writing.write_copy(root, kind, files, lambda path: opened.chunks(path, files[path]), opened.manifest)
+        unlisted = [path for path in opened.unlisted(save) if kind.classify(path) in ("canonical", "media")]
+    return root, save, unlisted
+
+
+def _write(campaign: Campaign, sink: BinaryIO, data: bytes, files: Files, directories: Iterable[str]) -> None:
+    def content(path: str) -> Iterable[bytes]:
+        is_media = campaign.kind.classify(path) == "media"
+        return media.read_local(campaign, path) if is_media else [campaign.load(path, files[path])]
+
+    archive.write(sink, campaign.kind.manifest_name, data, files, directories, content)

@@ -1,0 +1,166 @@
+"""Cloning: a new campaign folder from a remote, added and linked."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from qfsyncd import campaigns, config, system
+from qfsyncd.campaigns import writing
+from qfsyncd.campaigns.base import Kind
+from qfsyncd.config import CampaignConfig
+from qfsyncd.errors import Held, Invalid, Moved, NeedsDecision, NotWhole
+from qfsyncd.home import Home
+from qfsyncd.remotes import open_remote
+from qfsyncd.saveset import record, revision
+from qfsyncd.sync import apply, fetch, findings, keep, link, media, pull, registry, standing
+from qfsyncd.sync import save as saving
+from qfsyncd.sync import survey as surveys
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.sync.connection import Connection, HashingSink, Progress, silent
+from qfsyncd.sync.look import look
+from qfsyncd.sync.state import Link
+from qfsyncd.sync.survey import Survey
+
+_FORCE = (
+    "Wait if the game is playing there. To copy what is there as it is, run `qfsyncd clone REMOTE DIR --force`;"
+    " then `qfsyncd migrate DIR --apply` if it is from an older Questforge, and `qfsyncd resolve DIR --keep local`."
+)
+
+
+def clone(
+    home: Home,
+    address: str,
+    place: Path,
+    *,
+    force: bool = False,
+    auto_pull: bool = False,
+    progress: Progress = silent,
+) -> CampaignConfig:
+    """With several tips, takes one whole save; `status` then shows the conflict."""
+    loaded = config.load(home)
+    remote = open_remote(address, loaded.settings, home)
+    with closing(Connection(remote, home.directory("tmp"), progress)) as connection:
+        remote.prepare(create=False)
+        kind = _kind_of(connection)
+        root = kind.destination(registry.real(place))
+        writing.require_empty(root)
+        if taken := next((entry for entry in loaded.campaigns if entry.path == root), None):
+            raise Invalid(
+                f"{root} is still listed as {taken.name}.", "Run `qfsyncd remove` on it first, or `restore`."
+            )
+        registry.refuse_overlap(home, loaded.campaigns, kind, root)
+        if remote.directory:
+            link.refuse_overlap([], root, remote.directory)
+        entry = CampaignConfig(
+            name=registry.free_name(loaded, kind.default_name(root)),
+            path=root,
+            kind=kind.name,
+            id=os.urandom(8).hex(),
+            remote=remote.address,
+            auto_pull=auto_pull,
+            follow=revision.sync_hint(str(root))["detected"],
+        )
+        with Campaign(home, entry, loaded.settings) as campaign:
+            campaign.connection = connection
+            return _fill(campaign, force)
+
+
+def _fill(campaign: Campaign, force: bool) -> CampaignConfig:
+    existed = campaign.root.exists()
+    with campaign.lock("transfer"):
+        state = campaign.link()
+        try:
+            whole = saving.retrying(lambda: _prepare(campaign, state, force))
+            entry = registry.register(campaign.home, campaign.config)
+        except BaseException:
+            _undo(campaign, existed)
+            raise
+        with campaign.lock("folder"):
+            if campaign.local().intent:
+                apply.finish(campaign)
+        try:
+            if not whole:
+                saving.keep_present_state(campaign)
+            pull.verify_pulled(campaign, state)
+        except NeedsDecision as verdict:
+            standing.note(state, verdict)
+        campaign.store(state)
+    media.carry(campaign, send=False, receive=True)
+    return entry
+
+
+def _prepare(campaign: Campaign, state: Link, force: bool) -> bool:
+    """Fetch a whole save and note the intent to apply it. With `force`, fall back to copying what is there."""
+    survey = surveys.take(campaign, state)
+    try:
+        surveys.require_readable(survey, state)
+        if not survey.tips:
+            raise NotWhole(f"{campaign.config.remote} has no save yet.")
+        pull.require_whole(survey, state)
+        _begin(survey)
+    except (NotWhole, Held) as error:
+        if not force:
+            advice = _FORCE if isinstance(error, NotWhole) or not survey.save else error.advice
+            raise type(error)(error.cause, advice) from None
+        _copy_as_it_is(survey)
+        return False
+    return True
+
+
+def _begin(survey: Survey) -> None:
+    campaign = survey.campaign
+    for tip in survey.tips:
+        try:
+            entry = fetch.fetch_save(survey, survey.saves[tip])
+            break
+        except NotWhole:
+            if tip == survey.tips[-1]:
+                raise
+    system.make_directories(campaign.root)
+    media.fetch_listed(survey, survey.saves[tip])
+    with campaign.lock("folder"):
+        present = look(campaign)
+        assert present
+        apply.check(present, survey.saves[tip])
+        apply.begin(present, entry, survey.ancestors(tip), "before a clone", survey.manifest_of(tip))
+
+
+def _copy_as_it_is(survey: Survey) -> None:
+    campaign = survey.campaign
+    kind = campaign.kind
+    files = findings.audit(survey, findings.listed_paths(survey)).present
+    if fetch.fetch_files(survey, files):
+        raise survey.moved()
+    keep.add_draft(campaign, files, survey.data, "as it was on the remote", protected=True)
+
+    def content(path: str) -> Iterable[bytes]:
+        return [campaign.load(path, files[path])]
+
+    writing.write_copy(campaign.root, kind, files, content, survey.data)
+
+
+def _undo(campaign: Campaign, existed: bool) -> None:
+    """The folder was empty and the history is new, so all that is in them came from the remote."""
+    campaign.history.db.close()
+    campaign.__dict__.pop("folder", None)
+    for suffix in ("", "-wal", "-shm"):
+        system.remove(Path(f"{campaign.history.db.path}{suffix}"))
+    if campaign.root.is_dir() and not existed:
+        shutil.rmtree(campaign.root)
+
+
+def _kind_of(connection: Connection) -> Kind:
+    if kind := campaigns.recognise(connection.remote.list("")):
+        return kind
+    # A first push that was cut off may have left only its record.
+    for name, item in sorted(surveys.list_records(connection).items()):
+        with connection.spool() as file:
+            if not connection.stream(f"{record.DIRECTORY}/{name}", item.size, HashingSink(file)):
+                raise Moved(f"{connection.remote.address} keeps changing.", "Try again in a moment.")
+            return campaigns.named(record.Record(name, file).header.kind)
+    raise Invalid(
+        f"{connection.remote.address} holds no campaign.",
+        "Check the address, or run `qfsyncd sync` on the other device.",
+    )

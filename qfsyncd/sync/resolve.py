@@ -1,0 +1,168 @@
+"""Ending a conflict, or a remote that is not whole, by the user's choice of side."""
+
+from typing import Literal, NamedTuple
+
+from qfsyncd import system
+from qfsyncd.campaigns.base import EMPTY, View
+from qfsyncd.errors import Held
+from qfsyncd.history.entry import Entry
+from qfsyncd.saveset import manifest, revision
+from qfsyncd.saveset.identity import Files, Pair
+from qfsyncd.saveset.manifest import Document, Save
+from qfsyncd.sync import apply, fetch, findings, joining, keep, push, standing
+from qfsyncd.sync import save as saving
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.sync.findings import Findings
+from qfsyncd.sync.look import Look, missing
+from qfsyncd.sync.state import Link
+from qfsyncd.sync.survey import Survey
+
+Side = Literal["local", "remote"]
+
+
+class Resolved(NamedTuple):
+    made: Entry | None  # None if no new revision was needed
+    other: Entry | None  # the side that was not kept
+
+
+def resolve(campaign: Campaign, side: Side, *, shown: str | None = None) -> Resolved:
+    """Make a revision above every tip with the kept side's content, then push it."""
+
+    def attempt() -> tuple[Resolved, push.Consent]:
+        _save_present(campaign, side)
+        survey = joining.surveyed(campaign, link)
+        standing.require_shown(shown, survey, link)
+        return _Resolution(survey, link).run(side)
+
+    with standing.transferring(campaign) as link:
+        resolved, consent = saving.retrying(attempt)
+        standing.clear(link, unsure=True)
+        campaign.store(link)
+        push.push_locked(campaign, link, consent=consent)
+        return resolved
+
+
+def _save_present(campaign: Campaign, side: Side) -> None:
+    """Unsaved play is part of the local side. A damaged folder can only be the side that loses."""
+    with campaign.lock("folder"):
+        present = _present(campaign)
+    if side == "local" or not present.trouble:
+        saving.save(campaign)
+
+
+def _present(campaign: Campaign) -> Look:
+    present = saving.catch_up(campaign)
+    if present is None:
+        raise missing(campaign)
+    return present
+
+
+class _Resolution:
+    def __init__(self, survey: Survey, link: Link) -> None:
+        self.survey, self.link, self.campaign = survey, link, survey.campaign
+        self.foreign = survey.foreign()
+        self.lineage = sorted({step for tip in self.foreign for step in (tip, *survey.ancestors(tip))})
+
+    def run(self, side: Side) -> tuple[Resolved, push.Consent]:
+        survey, campaign = self.survey, self.campaign
+        history = campaign.history
+        parted = max((pair.revision for pair in self.lineage if pair in history.lineage), default=None)
+        sides = [standing.keep_side(survey, tip, parted) for tip in self.foreign]
+        head = campaign.saved(campaign.local().head)
+        ours = head.files if head else {}
+        found = findings.audit(survey, {*ours, *findings.listed_paths(survey)})
+        strange = findings.unexplained(survey, found, [ours])
+        survey.require_unmoved()
+        broken = bool(strange or survey.fault or None in sides or (survey.has_files and not survey.saves))
+        if broken:
+            fetch.keep_replaced(survey, found, found.present, always=True)
+        consent = push.Consent(found.present, survey.data, list(survey.damaged))
+        if side == "local":
+            other = history.first("seq = (SELECT max(seq) FROM entries)") if broken else None
+            return Resolved(
+                self._keep_local() if self.foreign else None, next(filter(None, sides), other)
+            ), consent
+        if broken:
+            document, files = self._as_found(found, strange)
+        elif survey.tips:
+            theirs = survey.saves[(self.foreign or survey.tips)[0]]
+            with campaign.lock("folder"):
+                if not self.foreign and not _present(campaign).trouble:
+                    return Resolved(None, None), consent
+            fetch.fetch_save(survey, theirs)
+            document, files = revision.as_saved(theirs), theirs.files
+        else:
+            return Resolved(None, None), consent
+        return self._keep_remote(document, files), consent
+
+    def _as_found(self, found: Findings, strange: Files) -> tuple[Document, Files]:
+        """The remote's files as the game left them, less anything that a cut-off push put among them."""
+        survey, campaign = self.survey, self.campaign
+        files = found.present
+        if survey.save:
+            absent = fetch.fetch_files(survey, survey.save.files)
+            pushed = findings.touched_paths(survey) - strange.keys() - set(absent)
+            listed = {path: blob for path, blob in survey.save.files.items() if path in pushed}
+            files = {path: blob for path, blob in files.items() if path not in pushed} | listed
+        head = campaign.saved(campaign.local().head)
+        base = survey.save or head
+        if base is None or isinstance(survey.fault, manifest.LegacySchema):
+            raise Held(
+                f"{campaign.config.remote} has no schema 2 save to keep.",
+                "Run `qfsyncd clone REMOTE DIR --force`, then `qfsyncd migrate DIR --apply`.",
+            )
+        return campaign.kind.adopting(View(files, campaign.load), base.document), files
+
+    def _keep_local(self) -> Entry:
+        campaign = self.campaign
+        with campaign.lock("folder"):
+            present = _present(campaign)
+            if present.trouble:
+                raise present.trouble
+            if present.changed or present.head is None:
+                raise self.survey.moved()
+            made = self._above_all(
+                present, present.listed.document, present.head.files, present.head.position
+            )
+            return self._apply(present, made, "kept this device's side")
+
+    def _keep_remote(self, document: Document, files: Files) -> Resolved:
+        campaign = self.campaign
+        view = View(files, campaign.load)
+        if problem := campaign.kind.problem(view, document):
+            raise fetch.invalid_remote(self.survey, problem)
+        listed = manifest.save_of(document, campaign.kind.classify, "The remote's manifest")
+        before = view if listed and listed.files == files else EMPTY
+        position = campaign.kind.position(view, document, before)
+        with campaign.lock("folder"):
+            present = _present(campaign)
+            other = campaign.history.entry(present.state.head)
+            made = self._above_all(present, document, files, position)
+            return Resolved(self._apply(present, made, "kept the remote's side"), other)
+
+    def _above_all(
+        self, present: Look, document: Document, files: Files, position: tuple[int, Document]
+    ) -> Save:
+        survey = self.survey
+        ours: list[Pair] = present.head.recent if present.head else []
+        half = revision.HISTORY_PAIRS // 3
+        tips = [
+            *survey.saves,
+            *survey.tips,
+            *filter(None, [present.state.tip, present.listed.save.pair if present.listed.save else None]),
+        ]
+        after = [*ours[-half:], *self.lineage[-half:], *tips]
+        return revision.next_save(
+            document, files, position, when=system.now(), root=str(self.campaign.root), also_after=after
+        )
+
+    def _apply(self, present: Look, made: Save, note: str) -> Entry:
+        campaign = self.campaign
+        apply.check(present, made)
+        with campaign.writing():
+            if present.state.head:
+                campaign.history.update(present.state.head, protected=True)
+            entry = keep.add_save(campaign, made, "resolve", note=note)
+            apply.begin(present, entry, self.lineage, "before a resolve")
+        apply.finish(campaign)
+        return entry

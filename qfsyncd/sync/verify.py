@@ -1,0 +1,114 @@
+"""Rehashing history and the remote, and mending each from whichever copy is good."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from qfsyncd.errors import Moved, NotWhole, QfError
+from qfsyncd.history.entry import Entry
+from qfsyncd.history.store import shell
+from qfsyncd.saveset import revision
+from qfsyncd.saveset.identity import Blob, blob_of
+from qfsyncd.sync import fetch, findings, joining, media, push, standing
+from qfsyncd.sync import save as saving
+from qfsyncd.sync import survey as surveys
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.sync.look import read_listed
+from qfsyncd.sync.state import Link, Local
+
+
+@dataclass
+class Verified:
+    entries: int = 0
+    versions: int = 0
+    lost: list[Entry] = field(default_factory=list)  # cannot be restored whole
+    damaged_files: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    remote_checked: bool = False
+    sent_again: list[str] = field(default_factory=list)
+    remote_error: QfError | None = None
+
+
+def verify(campaign: Campaign, *, repair: bool = False) -> Verified:
+    history, result = campaign.history, Verified()
+    history.db.check()
+    damaged = history.content.damaged()
+    if repair and damaged:
+        result.repaired = _mend_history(campaign, damaged)
+        damaged = history.content.damaged()
+    result.entries, result.versions = history.count(), history.content.count()
+    result.lost = history.holding(damaged)
+    result.damaged_files = sorted(set(history.paths_of(damaged).values()))
+    if campaign.config.remote and not campaign.config.paused:
+        try:
+            _verify_remote(campaign, result, repair)
+        except QfError as error:
+            result.remote_error = error
+    return result
+
+
+def _mend_history(campaign: Campaign, damaged: dict[int, Blob]) -> list[str]:
+    """Oldest first, since mending a version may mend those that are deltas from it."""
+    history = campaign.history
+    named = history.paths_of(damaged)
+    mended = set()
+    with campaign.lock("transfer"):
+        survey = None
+        with suppress(QfError):  # then the folder is the only other copy
+            if campaign.config.remote and not campaign.config.paused:
+                survey = surveys.take(campaign, Link())
+        shells = _shells(campaign, survey)
+        for content_id, blob in sorted(damaged.items()):
+            path = named.get(content_id)
+            if history.content.is_sound(content_id):
+                pass
+            elif path is None and blob in shells:
+                history.mend(campaign.kind.manifest_name, blob, shells[blob])
+            elif path:
+                try:
+                    history.mend(path, blob, campaign.folder.load(path, blob))
+                except (Moved, OSError):
+                    if survey is None or fetch.fetch_files(survey, {path: blob}, again=True):
+                        continue
+            else:
+                continue
+            mended.add(path or campaign.kind.manifest_name)
+    return sorted(mended)
+
+
+def _shells(campaign: Campaign, survey: surveys.Survey | None) -> dict[Blob, bytes]:
+    """Manifests as history would have stored them. A push changes only `storage.cloud`, so try each one known."""
+    saves = [*(survey.saves.values() if survey else ()), *filter(None, [read_listed(campaign, Local()).save])]
+    clouds = [None, *(save.document["storage"].get("cloud") for save in saves)]
+    tries = (
+        shell(replace(save, document=revision.with_storage(save.document, cloud=cloud)))
+        for save in saves
+        for cloud in clouds
+    )
+    return {blob_of(data): data for data in tries}
+
+
+def _verify_remote(campaign: Campaign, result: Verified, repair: bool) -> None:
+    with standing.transferring(campaign) as link:
+        link.settled = []  # so that every record is read and checked
+        campaign.connection.keep_records(())
+        try:
+            pushed = push.push_locked(campaign, link, "deep")
+        except NotWhole:
+            if not repair:
+                raise
+            pushed = push.push_locked(
+                campaign, link, "deep", consent=saving.retrying(lambda: _consent(campaign, link))
+            )
+    result.remote_checked = pushed.pair is not None
+    result.sent_again = [] if pushed.new_manifest else pushed.written
+    if pushed.pair:
+        result.sent_again += media.carry(campaign, survey_all=True).sent
+
+
+def _consent(campaign: Campaign, link: Link) -> push.Consent:
+    """Everything that is there now. The push keeps it in history before replacing it."""
+    survey = joining.surveyed(campaign, link)
+    standing.require_ours(survey, link)
+    head = campaign.saved(campaign.local().head)
+    found = findings.audit(survey, {*(head.files if head else ()), *findings.listed_paths(survey)}, deep=True)
+    return push.Consent(found.present, survey.data, list(survey.damaged))
