@@ -1,0 +1,88 @@
+"""The command group. Commands load when they are used, and errors become exit codes here alone."""
+
+import importlib
+from typing import Any
+
+import click
+
+from qfsyncd import __version__
+from qfsyncd.cli.common import examples, say
+from qfsyncd.errors import QfError, from_os
+
+# section: {command: module}
+_SECTIONS = {
+    "Set up": {
+        **dict.fromkeys(("add", "link", "unlink", "move", "remove", "pause", "resume"), "campaigns"),
+        "login": "login",
+        "logout": "login",
+        "service": "service",
+        "run": "run",
+        "completion": "run",
+    },
+    "Every day": {
+        "status": "status",
+        "ui": "ui",
+        **dict.fromkeys(("save", "sync", "pull", "clone", "resolve"), "transfer"),
+        "quest": "quest",
+    },
+    "History": dict.fromkeys(("log", "diff", "restore", "pin", "unpin"), "history"),
+    "Upkeep": {
+        "doctor": "doctor",
+        **dict.fromkeys(("verify", "compact", "inspect"), "upkeep"),
+        "migrate": "migrate",
+        "export": "archive",
+        "import": "archive",
+    },
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _App(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"qfsyncd.cli.{_MODULES[cmd_name]}")
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, found.get_short_help_str(66)) for name, found in commands.items() if found]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (QfError, OSError) as raised:
+            error = from_os(raised) if isinstance(raised, OSError) else raised
+            say(f"qfsyncd: {error.cause}", err=True, fg="red")
+            if error.advice:
+                say(f"Next: {error.advice}", err=True)
+            ctx.exit(error.exit_code)
+
+
+@click.group(
+    cls=_App,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "qfsyncd add ~/campaigns/salt-road",
+        "qfsyncd link salt-road ~/Dropbox/salt-road --auto-pull",
+        "qfsyncd service install",
+        "qfsyncd status",
+    ),
+)
+@click.version_option(__version__, message="qfsyncd %(version)s")
+def app() -> None:
+    """Keep every turn of a campaign, and sync whole, verified saves between devices.
+
+    CAMPAIGN is a name or a path. Leave it out inside a campaign, or when there is only one.
+    Exit codes: 0 done, 1 failed, 2 usage, 3 needs your decision.
+    """

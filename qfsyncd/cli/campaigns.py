@@ -1,0 +1,153 @@
+"""Commands that change the list of campaigns and their links."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import click
+
+from qfsyncd.cli import client
+from qfsyncd.cli.common import emit, examples, json_option, next_step, say
+from qfsyncd.cli.opening import campaign_and, campaign_argument, opened
+from qfsyncd.config import CampaignConfig
+from qfsyncd.errors import Invalid, QfError
+from qfsyncd.home import Home
+from qfsyncd.sync import link as linking
+from qfsyncd.sync import registry
+from qfsyncd.text import count
+
+
+@click.command(epilog=examples("qfsyncd add ~/campaigns/salt-road", "qfsyncd add ~/campaigns --all"))
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option(
+    "--follow/--no-follow",
+    default=None,
+    help="Another tool carries this folder, so never write its manifest unasked. The default in a Drive or OneDrive folder.",
+)
+@click.option("--name", help="What to call it. The default is the folder's name.")
+@click.option("--all", "take_all", is_flag=True, help="Add every campaign found below PATH, without asking.")
+@json_option
+def add(path: Path, follow: bool | None, name: str | None, take_all: bool, as_json: bool) -> None:
+    """Start keeping a campaign's history."""
+    home = Home.find()
+    place = registry.real(path)
+    found = registry.discover(place) or [place]
+    if found != [place]:
+        found = _choose(place, found, take_all)
+    added, failures = [], list[QfError]()
+    for root in found:
+        try:
+            entry, is_new = registry.add(home, root, follow=follow, name=name)
+        except QfError as error:
+            failures.append(error)
+            continue
+        added.append(entry)
+        if not as_json:
+            say(f"Added {entry.name} ({entry.path})." if is_new else f"{entry.name} is already added.")
+            if entry.follow:
+                say("It is followed: edits are kept as drafts, and only the game or `save` makes a save.")
+    running = client.wake(home)
+    if as_json:
+        emit([as_listed(entry) for entry in added])
+    elif added and not added[0].remote:
+        next_step(f"`qfsyncd link {shlex.quote(added[0].name)} REMOTE` to keep a copy elsewhere.")
+    if added and not (running or as_json):
+        next_step("`qfsyncd service install` to have every turn saved as you play.")
+    for failure in failures[:-1]:
+        say(f"qfsyncd: {failure}", err=True)
+    if failures:
+        raise failures[-1]
+
+
+def _choose(place: Path, found: list[Path], take_all: bool) -> list[Path]:
+    if take_all:
+        return found
+    say(f"{place} holds {count(len(found), 'campaign')}:", err=True)
+    for root in found:
+        say(f"  qfsyncd add {shlex.quote(str(root))}", err=True)
+    if sys.stdin.isatty() and click.confirm("Add them all?", default=True, err=True):
+        return found
+    raise Invalid(
+        "Nothing was added.", f"Run one of those, or `qfsyncd add {shlex.quote(str(place))} --all`."
+    )
+
+
+def as_listed(entry: CampaignConfig) -> dict[str, object]:
+    return {"name": entry.name, "path": str(entry.path), "kind": entry.kind, "remote": entry.remote}
+
+
+@click.command(epilog=examples("qfsyncd remove salt-road"))
+@campaign_argument
+def remove(wanted: str | None) -> None:
+    """Stop watching a campaign. Deletes no data."""
+    with opened(wanted, changes=True) as campaign:
+        registry.remove(campaign.home, campaign.config)
+    say(
+        f"Removed {campaign.name}. Its folder and remote are untouched, and its history stays in {campaign.history.db.path}."
+    )
+    next_step(f"`qfsyncd add {shlex.quote(str(campaign.root))}` takes it up again.")
+
+
+@click.command(epilog=examples("qfsyncd move salt-road ~/games/salt-road"))
+@campaign_and("PATH")
+def move(words: tuple[str | None, str]) -> None:
+    """Follow a campaign to its new folder, or move it there."""
+    with opened(words[0], changes=True) as campaign:
+        entry = registry.move(campaign, Path(words[1]))
+    say(f"{entry.name} is now at {entry.path}, with its history and its link.")
+    next_step("`qfsyncd status`")
+
+
+@click.command(
+    epilog=examples(
+        "qfsyncd link salt-road /media/usb/salt-road",
+        "qfsyncd link salt-road drive:new:'Salt Road' --auto-pull",
+        "qfsyncd link salt-road rclone:onedrive:games/salt-road",
+    )
+)
+@campaign_and("REMOTE")
+@click.option(
+    "--auto-pull/--no-auto-pull", default=None, help="Take newer saves from the remote without asking."
+)
+def link(words: tuple[str | None, str], auto_pull: bool | None) -> None:
+    """Choose where a campaign's saves go.
+
+    REMOTE is a directory, drive:FOLDER_ID, a Drive folder URL, drive:new:NAME, or rclone:NAME:PATH.
+    """
+    with opened(words[0]) as campaign:
+        entry = linking.link(campaign, words[1], auto_pull=auto_pull)
+    say(f"Linked {entry.name} to {entry.remote}.")
+    if client.wake(campaign.home, campaign.name):
+        next_step("the daemon is syncing it; `qfsyncd status` shows how far it is.")
+    else:
+        next_step(f"`qfsyncd sync {campaign.ref}`, or `qfsyncd service install` to have it done as you play.")
+
+
+@click.command(epilog=examples("qfsyncd unlink salt-road"))
+@campaign_argument
+def unlink(wanted: str | None) -> None:
+    """Stop using a campaign's remote. Deletes no data."""
+    with opened(wanted, changes=True) as campaign:
+        linking.unlink(campaign)
+    say(f"{campaign.name} has no remote now. What is on the old one is untouched.")
+    next_step(f"`qfsyncd link {campaign.ref} REMOTE` to use another.")
+
+
+@click.command(epilog=examples("qfsyncd pause salt-road"))
+@campaign_argument
+def pause(wanted: str | None) -> None:
+    """Stop transfers. Saving goes on."""
+    with opened(wanted, changes=True) as campaign:
+        registry.update(campaign.home, campaign.config, paused=True)
+    say(f"Transfers of {campaign.name} are paused. Saving goes on.")
+    next_step(f"`qfsyncd resume {campaign.ref}`")
+
+
+@click.command(epilog=examples("qfsyncd resume salt-road"))
+@campaign_argument
+def resume(wanted: str | None) -> None:
+    """Start transfers again."""
+    with opened(wanted, changes=True) as campaign:
+        registry.update(campaign.home, campaign.config, paused=None)
+    say(f"Transfers of {campaign.name} are on again.")
+    next_step("`qfsyncd status`")

@@ -1,0 +1,104 @@
+"""Status at a glance. Imports next to nothing, so that `status` stays quick."""
+
+import json
+import os
+import sys
+import time
+from datetime import datetime
+from typing import Any
+
+from qfsyncd.text import ago, count, plain
+
+_SAFE = ("synced", "local")
+_NEEDS_DECISION = ("behind", "conflict", "held")
+_COLOURS = {
+    "synced": 32,
+    "local": 32,
+    "pending": 36,
+    "syncing": 36,
+    "behind": 33,
+    "paused": 33,
+    "offline": 33,
+}
+_DIFFERENCES_SHOWN = 8
+
+
+def show(answer: dict[str, Any], *, as_json: bool, check: bool) -> int:
+    """Print the status, and return the exit code."""
+    campaigns, daemon = answer["campaigns"], answer["daemon"]
+    if as_json:
+        print(json.dumps(answer, indent=2))
+    else:
+        for report in campaigns:
+            print("\n".join(describe(report)), end="\n\n")
+        if not campaigns:
+            print("No campaign has been added yet.\nNext: qfsyncd add PATH\n")
+        if daemon is None:
+            print("The daemon is not running. Start it with `qfsyncd service install`, or `qfsyncd run`.")
+        else:
+            print(plain(daemon["configError"] or f"The daemon is running (pid {daemon['pid']})."))
+    states = {report["state"] for report in campaigns}
+    if not check or (states.issubset(_SAFE) and not (daemon and daemon["configError"])):
+        return 0
+    return 3 if states.intersection(_NEEDS_DECISION) else 1
+
+
+def describe(report: dict[str, Any]) -> list[str]:
+    state = report["state"]
+    lines = [f"{_styled(plain(report['name']), 1)}  {_styled(state, _COLOURS.get(state, 31))}"]
+    details = []
+    if report["revision"]:
+        details.append(
+            f"{report['summary'] or 'Saved'} (revision {report['revision']}{_since(', saved', report['savedAt'])})"
+        )
+    if report["remote"]:
+        verified = _since("verified", report["verifiedAt"]) or "not verified yet"
+        details.append(
+            f"Remote: {report['remote']}, {'' if state == 'synced' or not report['verifiedAt'] else 'last '}{verified}"
+        )
+    details += filter(None, [report["cause"]])
+    if report["conflict"]:
+        details += sides(report["conflict"])
+        differences = report["conflict"]["differences"]
+        details += ["Keeping the remote would change:"] if differences else []
+        details += [f"  {text}" for text in differences[:_DIFFERENCES_SHOWN]]
+        details += [f"  and {len(differences) - _DIFFERENCES_SHOWN} more"] * (
+            len(differences) > _DIFFERENCES_SHOWN
+        )
+    elif report["incoming"]:
+        details.append(_side("Remote", report["incoming"]["remote"]))
+    details += [f"Warning: {warning}" for warning in report["warnings"]]
+    details += [f"Next: {report['next']}"] if report["next"] else []
+    return lines + [f"  {plain(line)}" for line in details]
+
+
+def sides(conflict: dict[str, Any]) -> list[str]:
+    return [
+        _side("Local ", conflict["local"]),
+        *(_side("Remote", side) for side in (conflict["remote"], *conflict["others"])),
+    ]
+
+
+def _side(title: str, side: dict[str, Any]) -> str:
+    parts = (
+        [f"revision {side['revision']}" + (f" ({side['id']})" if side["id"] else "")]
+        if "revision" in side
+        else []
+    )
+    if side.get("turns") is not None:
+        parts.append(f"{count(side['turns'], 'turn')} since they parted")
+    parts += filter(None, [side.get("summary"), _since("saved", side.get("savedAt"))])
+    parts.append(f"on {side['device']}" if side.get("device") else "by the game, in the remote folder")
+    return f"{title}: {', '.join(parts)}{', plus unsaved play' if side.get('unsaved') else ''}"
+
+
+def _since(verb: str, stamp: str | None) -> str:
+    try:
+        seconds = time.time() - datetime.fromisoformat(stamp or "").timestamp()
+    except (ValueError, OverflowError):
+        return ""
+    return f"{verb} {ago(seconds)}" if seconds > -60 else f"{verb} at {stamp}"
+
+
+def _styled(text: str, code: int) -> str:
+    return f"\033[{code}m{text}\033[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text

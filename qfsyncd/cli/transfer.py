@@ -1,0 +1,141 @@
+"""Commands that save, send and take saves."""
+
+from pathlib import Path
+
+import click
+
+from qfsyncd import config
+from qfsyncd.cli import client, glance
+from qfsyncd.cli.common import emit, examples, json_option, next_step, say
+from qfsyncd.cli.opening import campaign_argument, opened, progress_bar
+from qfsyncd.errors import NeedsDecision
+from qfsyncd.history.entry import Entry
+from qfsyncd.home import Home
+from qfsyncd.sync import clone as cloning
+from qfsyncd.sync import media, status, syncing
+from qfsyncd.sync import pull as pulling
+from qfsyncd.sync import resolve as resolving
+from qfsyncd.sync import save as saving
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.text import count
+
+
+def conclude(campaign: Campaign, as_json: bool, *lines: str | None) -> status.Report:
+    """Say what was done, and where the campaign now stands."""
+    report = status.status(campaign)
+    if as_json:
+        emit(report)
+    else:
+        for line in filter(None, lines):
+            say(line)
+        click.echo("\n".join(glance.describe(report)))
+    return report
+
+
+def _told(verb: str, entry: Entry | None) -> str | None:
+    return f"{verb} revision {entry.revision}." if entry else None
+
+
+def _media_lines(carried: media.Carried) -> list[str | None]:
+    return [
+        f"{verb} {count(len(files), 'media file')}." if files else None
+        for verb, files in (("Sent", carried.sent), ("Received", carried.received))
+    ]
+
+
+@click.command(epilog=examples("qfsyncd save", "qfsyncd save salt-road --force"))
+@campaign_argument
+@click.option("--force", is_flag=True, help="End a hold by keeping the folder as it is.")
+@json_option
+def save(wanted: str | None, force: bool, as_json: bool) -> None:
+    """Save the folder now, without waiting for quiet."""
+    with opened(wanted, changes=True) as campaign:
+        made = saving.save(campaign, force=force)
+        conclude(campaign, as_json, _told("Saved", made) or "Nothing has changed since the last save.")
+
+
+@click.command(epilog=examples("qfsyncd sync", "qfsyncd sync salt-road --json"))
+@campaign_argument
+@json_option
+def sync(wanted: str | None, as_json: bool) -> None:
+    """Save, then push to the remote and verify."""
+    with opened(wanted, changes=True) as campaign:
+        done = syncing.sync(campaign)
+        pair, written = done.pushed.pair, done.pushed.written
+        verified = (
+            pair
+            and f"Verified revision {pair.revision} on the remote ({count(len(written), 'file')} changed)."
+        )
+        lines = (
+            _told("Saved", done.saved),
+            _told("Pulled", done.pulled),
+            verified,
+            *_media_lines(done.media),
+        )
+        conclude(campaign, as_json, *lines)
+
+
+@click.command(epilog=examples("qfsyncd pull", "qfsyncd pull salt-road"))
+@campaign_argument
+@json_option
+def pull(wanted: str | None, as_json: bool) -> None:
+    """Take the remote's newer save."""
+    with opened(wanted, changes=True) as campaign:
+        pulled = pulling.pull(campaign)
+        carried = media.carry(campaign, send=False, receive=True)
+        conclude(
+            campaign,
+            as_json,
+            _told("Pulled", pulled) or "The remote has no newer save.",
+            *_media_lines(carried),
+        )
+
+
+@click.command(
+    epilog=examples(
+        "qfsyncd clone /media/usb/salt-road ~/campaigns/salt-road",
+        "qfsyncd clone drive:FOLDER_ID ~/campaigns/salt-road --auto-pull",
+    )
+)
+@click.argument("remote")
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--force", is_flag=True, help="Copy what is there, even if it is not a whole save.")
+@click.option("--auto-pull", is_flag=True, help="Take newer saves from the remote without asking.")
+@json_option
+def clone(remote: str, directory: Path, force: bool, auto_pull: bool, as_json: bool) -> None:
+    """Get a campaign from a remote, then add and link it."""
+    home = Home.find()
+    with progress_bar() as progress:
+        entry = cloning.clone(home, remote, directory, force=force, auto_pull=auto_pull, progress=progress)
+    running = client.wake(home)
+    with Campaign(home, entry, config.load(home).settings) as campaign:
+        report = conclude(campaign, as_json, f"Cloned into {entry.path}.")
+    if report["state"] == "conflict":
+        raise NeedsDecision(
+            "The folder has one whole save, but the remote has another side too.", report["next"]
+        )
+    if not (running or as_json or report["next"]):
+        next_step("play there; `qfsyncd service install` syncs each turn as you do.")
+
+
+@click.command(epilog=examples("qfsyncd diff salt-road", "qfsyncd resolve salt-road --keep local"))
+@campaign_argument
+@click.option(
+    "--keep",
+    required=True,
+    type=click.Choice(["local", "remote"], case_sensitive=False),
+    help="The side to play on from.",
+)
+@json_option
+def resolve(wanted: str | None, keep: resolving.Side, as_json: bool) -> None:
+    """End a conflict by keeping one side. The other stays in history."""
+    with opened(wanted, changes=True) as campaign:
+        made, other = resolving.resolve(campaign, keep)
+        carried = media.carry(campaign, receive=keep == "remote")
+        kept = f"Kept the {keep} side as revision {made.revision}." if made else "No new revision was needed."
+        back = (
+            f"The other side stays in history: `qfsyncd restore {campaign.ref} {other.id}`."
+            if other
+            else None
+        )
+        conclude(campaign, as_json, kept, back, *_media_lines(carried))

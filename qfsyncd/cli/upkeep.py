@@ -1,0 +1,154 @@
+"""Commands that check and tidy."""
+
+import shlex
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from qfsyncd import config
+from qfsyncd.cli.common import emit, examples, json_option, next_step, say
+from qfsyncd.cli.opening import campaign_argument, opened
+from qfsyncd.errors import Damaged, QfError
+from qfsyncd.home import Home
+from qfsyncd.sync import compact as compacting
+from qfsyncd.sync import inspect as inspecting
+from qfsyncd.sync import registry, timeline
+from qfsyncd.sync import verify as verifying
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.text import count, some
+
+
+@click.command(epilog=examples("qfsyncd verify", "qfsyncd verify salt-road --repair"))
+@campaign_argument
+@click.option(
+    "--repair", is_flag=True, help="Mend damage in history or on the remote from whichever copy is good."
+)
+@json_option
+def verify(wanted: str | None, repair: bool, as_json: bool) -> None:
+    """Rehash all of history and the remote."""
+    with opened(wanted, changes=True) as campaign:
+        found = verifying.verify(campaign, repair=repair)
+    if as_json:
+        emit(
+            {
+                "ok": not (found.lost or found.remote_error),
+                "entries": found.entries,
+                "versions": found.versions,
+                "damagedFiles": found.damaged_files,
+                "lost": [
+                    {"id": entry.id, "revision": entry.revision, "saveId": entry.save_id}
+                    for entry in found.lost
+                ],
+                "repaired": found.repaired,
+                "remoteVerified": found.remote_checked,
+                "sentAgain": found.sent_again,
+                "remoteError": found.remote_error and str(found.remote_error),
+            }
+        )
+    else:
+        say(
+            f"History: checked {count(found.versions, 'file version')} in {found.entries:,} saves and drafts."
+        )
+        for path in found.repaired:
+            say(f"  Repaired {path}.")
+        for entry in found.lost:
+            say(f"  Cannot be restored whole: {entry.name}")
+        if found.remote_checked:
+            say("Remote: every file matches the newest save.")
+        for path in found.sent_again:
+            say(f"  Sent {path} again.")
+    if found.lost:
+        if found.remote_error:
+            say(f"qfsyncd: {found.remote_error}", err=True)
+        advice = (
+            "No good copy was found. Every other save is whole."
+            if repair
+            else f"Run `qfsyncd verify {campaign.ref} --repair`."
+        )
+        raise Damaged(f"History is damaged in {some(found.damaged_files) or 'a manifest'}.", advice)
+    if found.remote_error:
+        raise found.remote_error
+
+
+@click.command(epilog=examples("qfsyncd compact", "QFSYNCD_KEEP_DAYS=7 qfsyncd compact salt-road"))
+@campaign_argument
+@json_option
+def compact(wanted: str | None, as_json: bool) -> None:
+    """Thin old history now. The daemon does this daily."""
+    with opened(wanted) as campaign:
+        done = compacting.compact(campaign)
+    if as_json:
+        emit(
+            {
+                "removed": done.removed,
+                "kept": done.kept,
+                "bytesBefore": done.bytes_before,
+                "bytesAfter": done.bytes_after,
+            }
+        )
+    else:
+        say(
+            f"Removed {done.removed:,} and kept {done.kept:,}. History takes {done.bytes_after / 1024:,.0f} KiB."
+        )
+        next_step(f"`qfsyncd log {campaign.ref}` lists what is kept.")
+
+
+@click.command(epilog=examples("qfsyncd inspect ~/campaigns/salt-road", "qfsyncd inspect . --json"))
+@click.argument("path", default=".", type=click.Path(path_type=Path))
+@json_option
+def inspect(path: Path, as_json: bool) -> None:
+    """Check a campaign folder, added or not. Changes nothing."""
+    kind, root = inspecting.locate(registry.real(path))
+    with ExitStack() as stack:
+        known = _added(root)
+        found = inspecting.inspect(
+            kind, root, timeline.earlier_views(stack.enter_context(known)) if known else ()
+        )
+    warnings = [*([str(found.legacy)] if found.legacy else []), *found.warnings]
+    pair = found.save.pair if found.save else None
+    if as_json:
+        emit(
+            (found.summary.details if found.summary else {})
+            | {
+                "ok": not found.problems,
+                "path": str(root),
+                "kind": kind.name,
+                "campaignId": found.document.get("campaignId"),
+                "revision": pair and pair.revision,
+                "saveId": pair and pair.save_id,
+                "summary": found.summary and found.summary.headline,
+                "files": len(found.scan.files),
+                "media": len(found.scan.media),
+                "unsaved": found.unsaved,
+                "errors": [str(problem) for problem in found.problems],
+                "warnings": warnings,
+            }
+        )
+    else:
+        say(
+            f"{root}: {kind.name}, {count(len(found.scan.files), 'file')} and {count(len(found.scan.media), 'media file')}"
+        )
+        if found.summary:
+            say(f"  {found.summary.headline}" + (f" (revision {pair.revision})" if pair else ""))
+        if found.unsaved:
+            say(f"  Changed since that save: {some(found.unsaved, 8)}")
+        for warning in warnings:
+            say(f"  Warning: {warning}")
+        for problem in found.problems[1:]:
+            say(f"  {problem}")
+        if not (found.problems or found.legacy or known):
+            next_step(f"`qfsyncd add {shlex.quote(str(root))}` to keep its history.")
+    if found.problems:
+        raise found.problems[0]
+
+
+def _added(root: Path) -> Campaign | None:
+    """Its history lets us say which save still has something that is now gone."""
+    home = Home.find()
+    with suppress(QfError):
+        loaded = config.load(home)
+        return next(
+            (Campaign(home, entry, loaded.settings) for entry in loaded.campaigns if entry.path == root), None
+        )
+    return None

@@ -1,0 +1,26 @@
+"""Log lines that a person can read, and that a campaign's text cannot forge."""
+
+import logging
+import os
+
+from qfsyncd.text import plain
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        # The journal stamps each line itself.
+        when = "" if "JOURNAL_STREAM" in os.environ else f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} "
+        return f"{when}{level}{plain(record.message).strip()}"
+
+
+def start() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    # Libraries stay at `error`: at `debug`, some log URLs and headers.
+    logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    logging.getLogger("watchdog").setLevel(logging.WARNING)
+
+
+def set_level(name: str) -> None:
+    logging.getLogger("qfsyncd").setLevel(name.upper())

@@ -1,0 +1,226 @@
+"""The daemon: one worker for each campaign in `config.toml`, a schedule, and the socket."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from qfsyncd import __version__, config, system
+from qfsyncd.config import CampaignConfig, Config, Settings
+from qfsyncd.daemon import events, logs
+from qfsyncd.daemon.notify import Notifier
+from qfsyncd.daemon.server import Server
+from qfsyncd.daemon.watcher import Watcher
+from qfsyncd.daemon.worker import Worker
+from qfsyncd.errors import QfError
+from qfsyncd.home import Home
+from qfsyncd.sync import status
+from qfsyncd.sync.campaign import Campaign
+from qfsyncd.text import count
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 2
+_JUMP_SECONDS = 10
+_STOP_SECONDS = 5
+_STUCK_WATCHDOGS = 5  # how many watchdog periods one save may take before we count as stuck
+_COMPACTION_CHECK_SECONDS = 600
+
+
+def run(home: Home, loaded: Config) -> None:
+    """Returns after SIGTERM or SIGINT."""
+    logs.start()
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(system.locked(home.lock("daemon"), wait=False))
+        except BlockingIOError:
+            raise QfError(
+                f"qfsyncd is already running for {home.state}.", "`qfsyncd status` shows it."
+            ) from None
+        daemon = Daemon(home, loaded)
+        server = Server(home, daemon)
+        stack.callback(server.close)
+        system.tell_systemd("READY=1")
+        daemon.start()
+        server.start()
+        log.info("qfsyncd %s is watching %s", __version__, count(len(loaded.campaigns), "campaign"))
+        while not stopping.wait(min(_TICK_SECONDS, (system.watchdog_seconds() or 60) / 3)):
+            daemon.tick()
+        system.tell_systemd("STOPPING=1")
+        rested = daemon.stop()
+    log.info("Stopped")
+    if not rested:  # a slow transfer: it is safe to cut off, and the next start finishes it
+        os._exit(0)
+
+
+class Daemon:
+    def __init__(self, home: Home, loaded: Config) -> None:
+        self.watcher = Watcher()
+        self.stream = events.Stream()
+        self._home, self._config = home, loaded
+        self._notifier = Notifier()
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(1)},
+            job_defaults={"misfire_grace_time": None},
+        )
+        self._workers: dict[str, Worker] = {}
+        self._refused: dict[str, QfError] = {}  # campaigns whose entry in the config cannot be used
+        self._mutex = threading.RLock()
+        self._config_seen: bytes | None = None
+        self._config_error = ""
+        self._clocks = _clocks()
+
+    def start(self) -> None:
+        self._scheduler.start()
+        self._apply(self._config)
+        self._reload()
+
+    def stop(self) -> bool:
+        with self._mutex:
+            workers = list(self._workers.values())
+            for worker in workers:
+                worker.stop()
+        self._scheduler.shutdown(wait=False)
+        self.watcher.stop()
+        self._notifier.close()
+        deadline = time.monotonic() + _STOP_SECONDS
+        return all([worker.finish(deadline) for worker in workers])  # noqa: C419 - close every one that rests
+
+    def tick(self) -> None:
+        with self._mutex:
+            self._reload()
+            for worker in self._workers.values():
+                worker.patrol()
+            before, self._clocks = self._clocks, _clocks()
+            wall, steady, awake = (now - then for now, then in zip(self._clocks, before, strict=True))
+            if max(abs(wall - awake), steady - _TICK_SECONDS) > _JUMP_SECONDS:
+                log.info("The clock jumped or the machine slept, so everything is being checked")
+                self._schedule()
+                self.wake(None)
+            if self._is_healthy():
+                system.tell_systemd("WATCHDOG=1")
+
+    def status(self) -> dict[str, Any]:
+        with self._mutex:
+            self._reload()
+            workers, refused, entries = dict(self._workers), dict(self._refused), self._config.campaigns
+        reports = [
+            workers[entry.key].report() if entry.key in workers else status.refused(entry, refused[entry.key])
+            for entry in entries
+        ]
+        about = {"pid": os.getpid(), "version": __version__, "configError": self._config_error or None}
+        return {"daemon": about, "campaigns": reports}
+
+    def current_workers(self) -> list[Worker]:
+        with self._mutex:
+            self._reload()
+            return list(self._workers.values())
+
+    def wake(self, name: str | None) -> None:
+        for worker in self.current_workers():
+            if name in (None, worker.campaign.name):
+                worker.wake()
+
+    def retry_later(self, worker: Worker, seconds: float) -> None:
+        when = datetime.now(UTC) + timedelta(seconds=seconds)
+        job = f"retry {worker.campaign.config.key}"
+        with suppress(RuntimeError):  # we are stopping
+            self._scheduler.add_job(
+                worker.poll, "date", run_date=when, id=job, replace_existing=True, timezone=UTC
+            )
+
+    def notify(self, notice: events.Event, settings: Settings) -> None:
+        self.stream.publish(notice)
+        self._notifier.send(notice, settings)
+
+    def _is_healthy(self) -> bool:
+        patience = (system.watchdog_seconds() or 0) * _STUCK_WATCHDOGS
+        busy = (worker.saving.busy_since for worker in self._workers.values())
+        stuck = any(since and time.monotonic() - since > patience for since in busy)
+        return self.watcher.observer.is_alive() and not stuck
+
+    def _reload(self) -> None:
+        """A broken config is reported once, and the last good one stays in force."""
+        try:
+            seen = self._home.config.read_bytes()
+        except OSError:
+            seen = b""
+        if seen == self._config_seen:
+            return
+        self._config_seen = seen
+        try:
+            loaded = config.load(self._home)
+        except QfError as error:
+            self._config_error = f"{error} Until then, the last good config stays in force."
+            log.error("%s", self._config_error)
+            self.stream.publish(events.event("config", None, message=self._config_error))
+            return
+        self._config_error = ""
+        if loaded != self._config:
+            log.info("config.toml has changed")
+            self._apply(loaded)
+
+    def _apply(self, loaded: Config) -> None:
+        logs.set_level(loaded.settings.log_level)
+        old, self._workers, self._refused, self._config = self._workers, {}, {}, loaded
+        for entry in loaded.campaigns:
+            before = old.pop(entry.key, None)
+            if before and (before.campaign.config, before.campaign.settings) == (entry, loaded.settings):
+                self._workers[entry.key] = before
+                continue
+            if before:
+                before.retire()
+            self._begin(entry, before)
+        for worker in old.values():
+            worker.retire()
+        self._schedule()
+
+    def _begin(self, entry: CampaignConfig, before: Worker | None) -> None:
+        try:
+            worker = Worker(self, Campaign(self._home, entry, self._config.settings), before)
+        except QfError as error:
+            log.error("%s: %s", entry.name, error)
+            self._refused[entry.key] = error
+            return
+        self._workers[entry.key] = worker
+        worker.patrol()
+        worker.wake()
+
+    def _schedule(self) -> None:
+        """Also after a clock jump, which would leave the jobs waiting for a time that is far away."""
+        settings = self._config.settings
+        jobs: dict[str, tuple[float, Callable[[Worker], None]]] = {
+            "rescan": (settings.rescan_seconds, lambda worker: worker.saving.request()),
+            "poll": (settings.poll_seconds, Worker.poll),
+            "compact": (min(settings.compact_hours * 3600, _COMPACTION_CHECK_SECONDS), Worker.compact_if_due),
+        }
+        for name, (seconds, action) in jobs.items():
+            self._scheduler.add_job(
+                self._for_each,
+                "interval",
+                args=[action],
+                seconds=seconds,
+                id=name,
+                replace_existing=True,
+                timezone=UTC,
+            )
+
+    def _for_each(self, action: Callable[[Worker], None]) -> None:
+        for worker in list(self._workers.values()):
+            action(worker)
+
+
+def _clocks() -> tuple[float, float, float]:
+    return system.now(), system.elapsed(), time.monotonic()

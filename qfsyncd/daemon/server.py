@@ -1,0 +1,150 @@
+"""The HTTP API on the Unix socket. Each client has a thread and a deadline, so none can hold up the daemon."""
+
+import json
+import logging
+import os
+import queue
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Protocol
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from qfsyncd.daemon import events, metrics
+from qfsyncd.daemon.worker import Worker
+from qfsyncd.errors import QfError
+from qfsyncd.home import Home
+from qfsyncd.sync import timeline
+
+log = logging.getLogger(__name__)
+_HEARTBEAT_SECONDS = 15
+
+
+class Served(Protocol):
+    stream: events.Stream
+
+    def status(self) -> dict[str, Any]: ...
+
+    def current_workers(self) -> list[Worker]: ...
+
+    def wake(self, name: str | None) -> None: ...
+
+
+class Server(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, home: Home, served: Served) -> None:
+        """The caller holds the daemon's lock, so any socket that is there is a dead one's."""
+        self.served, self._home = served, home
+        home.socket.unlink(missing_ok=True)
+        umask = os.umask(0o177)
+        try:
+            super().__init__(home.socket_address(), _Handler)
+        finally:
+            os.umask(umask)
+
+    def start(self) -> None:
+        threading.Thread(target=self._accept, name="socket", daemon=True).start()
+
+    def close(self) -> None:
+        self._home.socket.unlink(missing_ok=True)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.exception("A socket request failed unexpectedly")
+
+    def _accept(self) -> None:
+        while True:  # not `serve_forever`, which wakes twice a second
+            self.handle_request()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(OSError):  # the client went away, or is too slow
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        log.debug(f"socket: {format}", *args)
+
+    def do_GET(self) -> None:
+        self._route(
+            {"status": self._status, "events": self._events, "metrics": self._metrics, "log": self._log}
+        )
+
+    def do_POST(self) -> None:
+        self._route({"wake": self._wake})
+
+    def _route(self, routes: dict[str, Callable[[], None]]) -> None:
+        try:
+            address = urlsplit(self.path)
+            self._query = {key: values[-1] for key, values in parse_qs(address.query).items()}
+            match [unquote(part) for part in address.path.strip("/").split("/")]:
+                case ["v1", "campaigns", name, "log"] if "log" in routes:
+                    self._query["campaign"] = name
+                    self._log()
+                case ["v1", route] | [("metrics" as route)] if route in routes and route != "log":
+                    routes[route]()
+                case _:
+                    self._json({"error": "No such route. See docs/socket-api.md."}, HTTPStatus.NOT_FOUND)
+        except ValueError:
+            self._json({"error": "The address or a number in it is malformed."}, HTTPStatus.BAD_REQUEST)
+        except QfError as error:
+            self._json({"error": str(error)}, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def _status(self) -> None:
+        self._json(self.server.served.status())
+
+    def _wake(self) -> None:
+        self.server.served.wake(self._query.get("campaign"))
+        self._json({})
+
+    def _log(self) -> None:
+        name = self._query["campaign"]
+        limit, offset = int(self._query.get("limit", 100)), int(self._query.get("offset", 0))
+        if not (0 <= limit < 10**9 and 0 <= offset < 10**9):
+            raise ValueError(name)
+        for worker in self.server.served.current_workers():
+            if worker.campaign.name == name:
+                return self._json(timeline.log(worker.campaign, limit=limit, offset=offset))
+        return self._json({"error": f"There is no campaign called '{name}'."}, HTTPStatus.NOT_FOUND)
+
+    def _metrics(self) -> None:
+        text = metrics.render(
+            (worker.report(), worker.counts) for worker in self.server.served.current_workers()
+        )
+        self._send(text.encode(), "text/plain; version=0.0.4; charset=utf-8")
+
+    def _events(self) -> None:
+        served = self.server.served
+        with served.stream.listening() as listener:
+            self._send(None, "application/x-ndjson")
+            for report in served.status()["campaigns"]:
+                self._line(events.event("status", report["name"], status=report))
+            while True:
+                try:
+                    event = listener.get(timeout=_HEARTBEAT_SECONDS)
+                except queue.Empty:  # only a write finds out that a client has gone
+                    event = events.event("heartbeat", None)
+                if event is None:
+                    return
+                self._line(event)
+
+    def _line(self, event: events.Event) -> None:
+        self.wfile.write(json.dumps(event).encode() + b"\n")
+
+    def _json(self, value: object, code: HTTPStatus = HTTPStatus.OK) -> None:
+        self._send(json.dumps(value).encode() + b"\n", "application/json", code)
+
+    def _send(self, body: bytes | None, content_type: str, code: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response(code)
+        self.send_header("Content-Type", content_type)
+        if body is not None:
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body or b"")
