@@ -1,0 +1,126 @@
+"""`doctor`: check everything that the daemon depends on, and say how to fix what fails."""
+
+from collections.abc import Iterator
+
+import click
+
+from qfsyncd import __version__, config, system
+from qfsyncd.cli import client
+from qfsyncd.cli.common import emit, examples, json_option, say
+from qfsyncd.config import Config
+from qfsyncd.errors import QfError
+from qfsyncd.home import Home
+from qfsyncd.sync import health
+from qfsyncd.sync.health import Finding
+from qfsyncd.text import count
+
+_MARKS = {"ok": ("ok", None), "note": ("note", "yellow"), "failure": ("FAIL", "red")}
+_RESTART = "Restart it: run `qfsyncd service install`, or stop `qfsyncd run` and start it again."
+_RAISE_LIMITS = (
+    "Raise the limits, here and in /etc/sysctl.d/: "
+    "`sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=1024`."
+)
+
+
+@click.command(epilog=examples("qfsyncd doctor", "qfsyncd doctor --json"))
+@json_option
+@click.pass_context
+def doctor(ctx: click.Context, as_json: bool) -> None:
+    """Check the whole set-up, and say how to fix what fails."""
+    findings = []
+    for finding in _findings(Home.find()):
+        findings.append(finding)
+        if not as_json:  # as they come, since a remote or a keyring can be slow
+            _show(finding)
+    failures = sum(finding.level == "failure" for finding in findings)
+    if as_json:
+        checks = [finding._asdict() | {"fix": finding.fix or None} for finding in findings]
+        emit({"ok": not failures, "checks": checks})
+    else:
+        say(f"{count(failures, 'check')} failed." if failures else "No check failed.", bold=True)
+    ctx.exit(1 if failures else 0)
+
+
+def _show(finding: Finding) -> None:
+    mark, colour = _MARKS[finding.level]
+    subject = f"{finding.check} ({finding.campaign})" if finding.campaign else finding.check
+    say(f"{mark:<5} {subject}: {finding.message}", fg=colour)
+    if finding.fix:
+        say(f"      {'Fix' if finding.level == 'failure' else 'Next'}: {finding.fix}")
+
+
+def _findings(home: Home) -> Iterator[Finding]:
+    loaded = None
+    try:
+        loaded = config.load(home)
+    except QfError as error:
+        yield health.failed("config", error)
+    else:
+        yield _config(home, loaded)
+    yield _service()
+    try:
+        yield _socket(home)
+    except OSError as error:
+        yield health.failed("socket", error)
+    if loaded is None:
+        yield Finding("campaign", "note", "The other checks need a good config.")
+        return
+    yield from health.of_device(home, loaded)
+    yield _watches(loaded)
+    for entry in loaded.campaigns:
+        yield from health.of_campaign(home, entry, loaded.settings)
+
+
+def _config(home: Home, loaded: Config) -> Finding:
+    if not loaded.campaigns:
+        return Finding("config", "note", f"{home.config} lists no campaign yet.", "Run `qfsyncd add PATH`.")
+    return Finding("config", "ok", f"{home.config} lists {count(len(loaded.campaigns), 'campaign')}.")
+
+
+def _service() -> Finding:
+    from qfsyncd import service
+
+    found = service.state()
+    if found.problem:
+        return Finding("service", "failure" if found.installed else "note", found.problem, found.advice)
+    return Finding("service", "ok", f"It runs under {found.manager}, and starts at login.")
+
+
+def _socket(home: Home) -> Finding:
+    answer = client.status(home)
+    if answer is None:
+        try:
+            with system.locked(home.lock("daemon"), wait=False):
+                advice = "Start it with `qfsyncd service install`, or `qfsyncd run`."
+                return Finding("socket", "note", "No daemon is running, so nothing saves by itself.", advice)
+        except BlockingIOError:
+            cause = f"A daemon is running, but does not answer on {home.socket}."
+            return Finding("socket", "failure", cause, _RESTART)
+    daemon = answer["daemon"]
+    if home.socket.stat().st_mode & 0o077:
+        return Finding("socket", "failure", f"Other users can open {home.socket}.", _RESTART)
+    if daemon["version"] != __version__:
+        cause = f"The daemon is version {daemon['version']}, and this command is {__version__}."
+        return Finding("socket", "failure", cause, _RESTART)
+    return Finding("socket", "ok", f"The daemon (pid {daemon['pid']}) answers on {home.socket}.")
+
+
+def _watches(loaded: Config) -> Finding:
+    """By watching for real, since the limits are shared with every other program of this user."""
+    from watchdog.events import FileSystemEventHandler
+    from watchdog.observers import Observer
+
+    roots = [entry.path.resolve() for entry in loaded.campaigns if entry.path.is_dir()]
+    observer = Observer()
+    observer.start()
+    try:
+        for root in roots:
+            observer.schedule(FileSystemEventHandler(), str(root), recursive=True)
+    except OSError as error:
+        cause = f"Cannot watch {root} ({error.strerror}), so its changes wait for the regular scan."
+        is_limit = not (system.MACOS or isinstance(error, PermissionError))
+        return Finding("watches", "failure", cause, _RAISE_LIMITS if is_limit else "Check its permissions.")
+    finally:
+        observer.stop()
+        observer.join()
+    return Finding("watches", "ok", f"The system's limits leave room for {count(len(roots), 'campaign')}.")
