@@ -79,15 +79,9 @@ class RcloneRemote:
         return items
 
     def stat(self, path: str) -> Item | None:
-        if self._features.get("DuplicateFiles"):  # only a listing shows twins
-            folder, _, name = path.rpartition("/")
-            item = self.list(folder).get(name)
-        elif (item := self._lookup(path)) is None:
+        item = self._find(path)
+        if item is None:
             self._require_root()
-        elif item.is_dir and self._features.get("BucketBased") and not self.list(path):
-            return None  # in a bucket, every name that is not a file passes for a folder
-        if item and item.oddity:
-            raise self._odd(path, item.oddity)
         return item
 
     def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
@@ -127,6 +121,7 @@ class RcloneRemote:
             self._rclone.call(["deletefile"], self._place(path))
 
     def make_directory(self, path: str) -> None:
+        self._require_root()
         self._folders.difference_update([*parents(path), path])
         self._ensure_folder(path)
 
@@ -175,18 +170,30 @@ class RcloneRemote:
 
     def _ensure_folder(self, path: str) -> None:
         with self._making:
-            missing = []
+            missing = False
             for folder in reversed([*parents(path), path]):
                 if not folder or folder in self._folders:
                     break
-                if item := self.stat(folder):
+                if item := self._find(folder):
                     if not item.is_dir:
                         raise self._odd(folder, "a file, where a folder should be")
                     break
-                missing.append(folder)
+                missing = True
             if missing and self._features.get("CanHaveEmptyDirectories"):
                 self._rclone.call(["mkdir"], self._place(path))
             self._folders.update([*parents(path), path])
+
+    def _find(self, path: str) -> Item | None:
+        if self._features.get("DuplicateFiles"):  # only a listing shows twins
+            folder, _, name = path.rpartition("/")
+            item = self.list(folder).get(name)
+        else:
+            item = self._lookup(path)
+        if item and item.oddity:
+            raise self._odd(path, item.oddity)
+        if item and item.is_dir and self._features.get("BucketBased") and not self.list(path):
+            return None  # in a bucket, every name that is not a file passes for a folder
+        return item
 
     def _file(self, path: str) -> Item | None:
         item = self.stat(path)

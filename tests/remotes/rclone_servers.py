@@ -20,9 +20,7 @@ def serving(log, protocol, what, *flags):
     """Yield the port of `rclone serve`."""
     command = [rclone_path(), "--config=/dev/null", f"--cache-dir={log.parent}/cache", "serve", protocol]
     with log.open("w") as output:
-        server = subprocess.Popen(
-            [*command, str(what), "--addr=127.0.0.1:0", "--dir-cache-time=0", *flags], stderr=output
-        )
+        server = subprocess.Popen([*command, str(what), "--addr=127.0.0.1:0", *flags], stderr=output)
     try:
         yield int(
             until(lambda: re.search(r"127\.0\.0\.1:([1-9]\d*)", log.read_text()), what=log.read_text)[1]
