@@ -37,6 +37,7 @@ class CampaignConfig(BaseModel):
     auto_pull: bool = False
     follow: bool = False
     paused: bool = False
+    note_remote: bool = True  # whether a push records the remote in the folder's `storage.cloud`
 
     @field_validator("path")
     @classmethod
