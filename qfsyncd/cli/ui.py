@@ -37,5 +37,5 @@ def ui(no_browser: bool, port: int) -> None:
         say("The page works until you press Ctrl-C. Its address is its key: do not share it.", err=True)
         if not no_browser:
             # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(server.launch_address,), daemon=True).start()
         server.serve()
