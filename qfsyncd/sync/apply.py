@@ -61,14 +61,14 @@ def begin(
         campaign.store(state)
 
 
-def finish(campaign: Campaign) -> None:
+def finish(campaign: Campaign, present: Look | None = None) -> None:
     """Carry out the intent: files, then the manifest. Raises `Moved` or `Held` if the folder was written to."""
     state = campaign.local()
     intent = state.intent
     assert intent
     save = campaign.history.save(intent.target)
     before = campaign.history.files(intent.before) if intent.before else {}
-    present = _present(campaign)
+    present = present or _present(campaign)
     if not _has_arrived(present, save):
         try:
             _require_only_ours(present, intent, before, save.files)

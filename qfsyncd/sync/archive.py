@@ -1,5 +1,6 @@
 """Questforge's portable ZIP: exporting a save, and importing one into a new folder."""
 
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -16,14 +17,21 @@ from qfsyncd.sync import media, restore
 from qfsyncd.sync import save as saving
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.look import look, missing
-from qfsyncd.sync.registry import owns, real
+from qfsyncd.sync.registry import real
 
 
 def export(campaign: Campaign, target: Path, *, with_media: bool = False) -> Save:
     """Save first, with the archive's profile, as the game does."""
     kind = campaign.kind
-    if owns(kind, real(campaign.root), real(target.parent)) and kind.classify(target.name) != "excluded":
-        raise Invalid(f"{target} would be saved as part of the campaign.", "Put the ZIP outside it.")
+    inside = (
+        target.relative_to(real(campaign.root)).as_posix()
+        if target.is_relative_to(real(campaign.root))
+        else ""
+    )
+    if inside and kind.classify(inside) != "excluded":
+        raise Invalid(f"{target} would be part of the campaign.", "Put the ZIP outside it.")
+    if target.is_file() and target.stat().st_size and not zipfile.is_zipfile(target):
+        raise Invalid(f"{target} is already there, and is not a ZIP.", "Choose another name.")
     if target.is_dir() or not target.parent.is_dir():
         raise Invalid(f"{target} is not a file in an existing folder.", "Give a name such as campaign.zip.")
     present = look(campaign)

@@ -3,8 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import asdict
-from functools import cached_property
 from typing import Any, Self
 
 from qfsyncd import campaigns, system
@@ -19,7 +17,8 @@ from qfsyncd.remotes import open_remote
 from qfsyncd.saveset.identity import Blob
 from qfsyncd.saveset.manifest import Document, Save
 from qfsyncd.sync.connection import Connection, Progress, silent
-from qfsyncd.sync.state import Link, Local
+from qfsyncd.sync.once import once
+from qfsyncd.sync.state import Link, Local, as_note
 
 
 class Campaign:
@@ -43,12 +42,12 @@ class Campaign:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
+    @once
     def folder(self) -> Folder:
         self._stored_stamps = self.history.stamps()
         return Folder(self.root, self.kind, self._stored_stamps)
 
-    @cached_property
+    @once
     def connection(self) -> Connection:
         if not self.config.remote:
             raise Invalid(f"{self.name} has no remote.", f"Run `qfsyncd link {self.ref} REMOTE`.")
@@ -68,7 +67,7 @@ class Campaign:
         return link if link.address == self.config.remote else Link(self.config.remote or "")
 
     def store(self, state: Local | Link) -> None:
-        self.history.set_note("local" if isinstance(state, Local) else "link", asdict(state))
+        self.history.set_note("local" if isinstance(state, Local) else "link", as_note(state))
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -38,6 +38,7 @@ def check(survey: Survey, wanted: Collection[str]) -> Findings:
         name: item
         for name, item in survey.root.items()
         if (item.sha256 or item.oddity)
+        and name not in wanted  # these may be overwritten, and a listing can describe an older version
         and campaign.kind.classify(name) == "canonical"
         and not paths.is_litter(name)
     }

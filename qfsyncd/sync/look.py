@@ -1,7 +1,6 @@
 """What a scan means: how the folder and its manifest stand to history. Changes nothing."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from qfsyncd.campaigns.base import EMPTY, Position, View
@@ -12,6 +11,7 @@ from qfsyncd.saveset.identity import Blob, Files, Pair, differing
 from qfsyncd.saveset.manifest import Document, Save
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.inspect import folder_problems
+from qfsyncd.sync.once import once
 from qfsyncd.sync.policy import Facts
 from qfsyncd.sync.state import Local
 from qfsyncd.text import count
@@ -109,13 +109,13 @@ class Look:
         self.head = campaign.saved(state.head)
         self.relation = relation(campaign, state, listed)
 
-    @cached_property
+    @once
     def changed_paths(self) -> set[str]:
         base = self.head or self.listed.save
         different = differing(base.files if base else {}, self.scan.files)
         return {path for path in different if not paths.is_litter(path)}
 
-    @cached_property
+    @once
     def files(self) -> dict[str, Blob]:
         """What a save of ours would hold."""
         return {path: blob for path, blob in self.scan.files.items() if not paths.is_litter(path)}
@@ -135,7 +135,7 @@ class Look:
             sorted(self.scan.unread),
         )
 
-    @cached_property
+    @once
     def changed(self) -> bool:
         """Whether a save now would be a new revision."""
         head = self.head
@@ -147,7 +147,7 @@ class Look:
         )
         return now not in (then, head.position)
 
-    @cached_property
+    @once
     def problem(self) -> Invalid | None:
         campaign, scan = self.campaign, self.scan
         if found := next(iter(scan.unread.values()), self.listed.fault):
@@ -157,7 +157,7 @@ class Look:
         )
         return next(iter(found_in), None)
 
-    @cached_property
+    @once
     def hold(self) -> Held | None:
         campaign, state = self.campaign, self.state
         sound = campaign.history.entry(state.sound)

@@ -69,7 +69,7 @@ def _take(survey: Survey, link: Link, tip: Pair) -> Entry:
         present = _require_clean(campaign, link)
         apply.check(present, save)
         apply.begin(present, entry, survey.ancestors(tip), "before a pull", survey.manifest_of(tip))
-        apply.finish(campaign)
+        apply.finish(campaign, present)
     return entry
 
 

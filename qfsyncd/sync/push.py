@@ -1,6 +1,7 @@
 """The push transaction: record first, files next, manifest last, and each read back."""
 
 import io
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -21,6 +22,7 @@ from qfsyncd.sync.survey import Survey
 from qfsyncd.text import some
 
 CHECK_SECONDS = 10
+_RECHECKS = 6
 AUDIT_SECONDS = 86400
 # How much of the remote to compare. "idle": all of it, if there is nothing to send. "deep": read, not recalled.
 Audit = Literal["due", "idle", "all", "deep"]
@@ -73,6 +75,15 @@ def push_locked(
         return _Push(survey, link, head, state.head, consent).run(audit, write)
 
     return saving.retrying(attempt)
+
+
+def _freshly(check: Callable[[], None]) -> None:
+    """A check that took long may have spanned a sleep, so it is made again. A slow link cannot do better."""
+    for _ in range(_RECHECKS):
+        began = system.elapsed()
+        check()
+        if system.elapsed() - began <= CHECK_SECONDS:
+            return
 
 
 class _Push:
@@ -135,6 +146,10 @@ class _Push:
             found = findings.audit(
                 survey, {*files, *findings.listed_paths(survey), *self.link.suspects}, deep=deep
             )
+            # A listing can describe an older version, so look again at what is to be overwritten.
+            doomed = {path for path, blob in found.present.items() if files.get(path) != blob}
+            if doomed and not self.connection.is_local:
+                found.blobs |= findings.check(survey, doomed).blobs
         else:
             suspects = {*findings.touched_paths(survey), *self.link.suspects}
             found = findings.check(
@@ -167,7 +182,7 @@ class _Push:
         before = verdict.evidence(survey.save.campaign_id, survey.save.pair) if survey.save else None
         receipt = receipts.data_receipt(save, target, before, seen)
         receipts.check_data(receipt, save, target, self.campaign.history.lineage)
-        survey.require_same_manifest()
+        _freshly(survey.require_same_manifest)
         if not self.is_listed:
             self._write_manifest(document, staged, target)
         self.campaign.history.lineage.mark_shared(lineage)
@@ -199,14 +214,18 @@ class _Push:
         connection = self.connection
 
         def change(path: str) -> None:
-            # On this machine a check costs next to nothing, so there it is always renewed.
-            if connection.is_local or system.elapsed() - found.at > CHECK_SECONDS:
-                now = connection.check(path)
-                if now not in (found.blobs[path], new.get(path)):
+            data = self.campaign.load(path, new[path]) if path in new else b""
+
+            def renew() -> None:
+                if connection.check(path) not in (found.blobs[path], new.get(path)):
                     self._refuse_folding([path])
                     raise self.survey.moved()
+
+            # On this machine a check costs next to nothing, so there it is always renewed.
+            if connection.is_local or system.elapsed() - found.at > CHECK_SECONDS:
+                _freshly(renew)
             if path in new:
-                item = connection.put(path, io.BytesIO(self.campaign.load(path, new[path])), new[path])
+                item = connection.put(path, io.BytesIO(data), new[path])
                 found.ids[path] = item.remote_id
             else:
                 connection.remote.remove(path)
@@ -253,6 +272,8 @@ class _Push:
     def _finish(self, audited: bool, write: bool, *, may_catch_up: bool) -> None:
         link, survey = self.link, self.survey
         link.verified, link.verified_at = self.seq, system.now()
+        if (there := self.connection.manifest) and there[1]:
+            link.cloud = there[1].document["storage"].get("cloud")
         link.audited_at = system.now() if audited else link.audited_at
         spent = self.consent.damaged if self.consent else []
         known = {*link.settled, *survey.open_records, *survey.damaged, *spent}

@@ -36,7 +36,7 @@ def folder_ref(connection: Connection) -> str:
 
 def target(campaign: Campaign, link: Link) -> Target:
     remote = campaign.connection.remote
-    link.folder_ref = link.folder_ref or folder_ref(campaign.connection)
+    link.folder_ref = link.folder_ref or remote.folder_ref or folder_ref(campaign.connection)
     return Target(remote.provider, link.folder_ref, remote.folder_url)
 
 

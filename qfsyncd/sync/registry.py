@@ -137,7 +137,7 @@ def move(campaign: Campaign, path: Path) -> CampaignConfig:
         home, [*others, campaign.config.model_copy(update={"path": Path("/dev/null")})], kind, root
     )
     with campaign.lock("transfer"), campaign.lock("folder"):
-        if not root.exists() and campaign.root.is_dir() and root.parent.is_dir():
+        if not root.exists() and campaign.root.is_dir() and real(path).parent.is_dir():
             _rename(campaign.root, root)
         elif kind.locate(root) is None:
             raise Invalid(f"{root} is not this campaign's folder.", "Move the folder there first.")
@@ -206,6 +206,7 @@ def _index(present: Config, entry: CampaignConfig) -> int:
 
 def _rename(old: Path, new: Path) -> None:
     try:
+        new.parent.mkdir(exist_ok=True)
         old.rename(new)
     except OSError as error:
         raise Invalid(

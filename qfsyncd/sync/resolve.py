@@ -164,5 +164,5 @@ class _Resolution:
                 campaign.history.update(present.state.head, protected=True)
             entry = keep.add_save(campaign, made, "resolve", note=note)
             apply.begin(present, entry, self.lineage, "before a resolve")
-        apply.finish(campaign)
+        apply.finish(campaign, present)
         return entry

@@ -44,7 +44,7 @@ def restore(campaign: Campaign, entry: Entry) -> Entry:
             keep.keep_draft(present, "before a restore", protected=True)
             restored = keep.add_save(campaign, made, "restore", note=f"restored {entry.name}")
             apply.begin(present, restored, (), "before a restore")
-        apply.finish(campaign)
+        apply.finish(campaign, present)
         return restored
 
     with campaign.lock("folder"):

@@ -52,6 +52,7 @@ class Link:
     verified: int | None = None  # the last save that was verified on the remote
     verified_at: float | None = None
     audited_at: float | None = None
+    cloud: Any = None  # `storage.cloud` in the remote's manifest at that time
     settled: list[str] = field(default_factory=list)  # records whose files we have since verified
     suspects: list[str] = field(default_factory=list)  # paths that made the remote not whole
     unsure: bool = False  # the remote may have changed since `verified`
@@ -64,3 +65,7 @@ class Link:
     judged: str = ""
     parted: int | None = None
     by_hand: bool = False  # its lineage is too short to prove that it descends from ours
+
+
+def as_note(state: Local | Link) -> dict[str, Any]:
+    return {key: vars(value) if isinstance(value, Intent) else value for key, value in vars(state).items()}

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from qfsyncd.errors import Damaged, Held, Invalid, Moved, NotWhole, Offline, TooNew
 from qfsyncd.remotes.base import Item
-from qfsyncd.saveset import limits, manifest, record, verdict
+from qfsyncd.saveset import limits, manifest, record, revision, verdict
 from qfsyncd.saveset.identity import Pair, blob_of
 from qfsyncd.saveset.manifest import Save
 from qfsyncd.saveset.record import Record
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.connection import Connection, HashingSink
+from qfsyncd.sync.once import once
 from qfsyncd.sync.state import Link
 
 
@@ -28,12 +28,12 @@ class Survey:
     open_records: dict[str, tuple[Record, Save | None]] = field(default_factory=dict)
     damaged: list[str] = field(default_factory=list)
 
-    @cached_property
+    @once
     def saves(self) -> dict[Pair, Save]:
         found = [*(save for _, save in self.open_records.values()), self.save]
         return {save.pair: save for save in found if save}
 
-    @cached_property
+    @once
     def behind(self) -> dict[Pair, set[Pair]]:
         """What each save and record says is behind it."""
         said = defaultdict[Pair, set[Pair]](set)
@@ -51,7 +51,7 @@ class Survey:
         known = (step.revision for step in self.ancestors(pair))
         return pair.revision > other.revision and other.revision not in known
 
-    @cached_property
+    @once
     def tips(self) -> list[Pair]:
         """The manifest's save first, if it is one. A record that the game has left far behind is not."""
         if not self.save:
@@ -198,6 +198,14 @@ def not_whole(campaign: Campaign, detail: str) -> NotWhole:
     )
 
 
+def _recall(campaign: Campaign, link: Link, item: Item) -> bytes | None:
+    """The manifest that we last verified, if the provider's hash says that it is still there."""
+    if not item.sha256 or not (save := campaign.saved(link.verified)):
+        return None
+    data = revision.render(revision.with_storage(revision.as_saved(save), cloud=link.cloud))
+    return data if blob_of(data).sha256 == item.sha256 else None
+
+
 def _read_manifest(survey: Survey, link: Link) -> None:
     campaign = survey.campaign
     connection, name = campaign.connection, campaign.kind.manifest_name
@@ -211,7 +219,7 @@ def _read_manifest(survey: Survey, link: Link) -> None:
     if known and item.sha256 == blob_of(known[0]).sha256:
         survey.data = known[0]
     else:
-        survey.data = connection.get(name, limits.MAX_MANIFEST_BYTES)
+        survey.data = _recall(campaign, link, item) or connection.get(name, limits.MAX_MANIFEST_BYTES)
     if known and survey.data == known[0]:
         survey.save = known[1]
     elif survey.data is not None:

@@ -1,0 +1,182 @@
+"""A remote in memory that fails, lags in its listings and loses replies, and watches who overwrites what."""
+
+from qfsyncd.errors import Offline
+from qfsyncd.remotes.base import Item
+from qfsyncd.saveset.identity import blob_of
+from tests.simulation.player import DIRECTORIES, MANIFEST, listing_of, sha
+from tests.simulation.scheduler import Violation
+
+CHECK_IS_GOOD_FOR = 10
+
+
+class Cloud:
+    """The store. It is also the cloud-only game's disk."""
+
+    def __init__(self, scheduler, files):
+        rng = scheduler.rng
+        self.scheduler = scheduler
+        self.data = dict(files)
+        self.hashes = {path: sha(data) for path, data in files.items()}
+        self.ever = set(self.hashes.items())
+        self.manifests = {listing_of(files[MANIFEST])[1]["saveId"]}
+        self.changed = {}  # path: (step, who)
+        self.hidden_until = {}
+        self.gives_hashes = rng.random() < 0.7
+        self.failure_rate = rng.choice([0, 0.01, 0.04])
+        self.sleep_rate = rng.choice([0, 0.02, 0.06])
+        self.lag = rng.choice([0, 0, 40, 200])
+        self.faults = self.sleeps = 0
+
+    def get(self, path):
+        return self.data.get(path)
+
+    def files(self):
+        return {path: data for path, data in self.data.items() if path != MANIFEST and path[0] != "."}
+
+    def put(self, path, data, step, *, atomic=False, who=None):
+        if data is None:
+            self.data.pop(path, None)
+            self.hashes.pop(path, None)
+        else:
+            if path not in self.data:
+                self.hidden_until[path] = step + self.scheduler.rng.randint(0, self.lag)
+            self.data[path], self.hashes[path] = data, sha(data)
+            self.ever.add((path, self.hashes[path]))
+            if path == MANIFEST and data:
+                self.manifests.add(listing_of(data)[1]["saveId"])
+        self.changed[path] = step, who
+
+
+class CloudRemote:
+    provider = "simulated"
+    address = "simulated:"
+    folder_ref = "cloud"
+    folder_url = None
+    directory = None
+    parallel = 1
+
+    def __init__(self, world):
+        self._world = world
+
+    def prepare(self, *, create):
+        self._call("prepare", "", lambda: None)
+
+    def close(self):
+        """Holds nothing."""
+
+    def make_directory(self, path):
+        self._call("mkdir", path, lambda: None)
+
+    def list(self, directory):
+        def listing():
+            cloud, scheduler = self._world.cloud, self._world.scheduler
+            items = (
+                {} if directory else {name: Item(name, is_dir=True) for name in (*DIRECTORIES, ".qfsyncd")}
+            )
+            for path in cloud.data:
+                folder, _, name = path.rpartition("/")
+                if folder == directory and (
+                    scheduler.calm or cloud.hidden_until.get(path, 0) <= scheduler.steps
+                ):
+                    items[name] = self._item(path)
+            return items
+
+        return self._call("list", directory, listing)
+
+    def stat(self, path):
+        return self._call("stat", path, lambda: self._item(path))
+
+    def read(self, path, sink, limit):
+        def reading():
+            self._saw(path)
+            return self._world.cloud.data.get(path)
+
+        data = self._call("read", path, reading)
+        if data is not None:
+            sink.write(data[: limit + 1])
+        return data is not None
+
+    def write(self, path, source, size):
+        return self._change("write", path, source.read())
+
+    def remove(self, path):
+        self._change("remove", path, None)
+
+    def _change(self, verb, path, data):
+        actor = self._world.scheduler.current
+        asked_at = actor.device.clock
+
+        def changing():
+            if path[0] != ".":
+                self._judge_overwrite(actor, path, data, asked_at)
+            self._world.cloud.put(path, data, self._world.scheduler.steps, who=actor)
+            return self._item(path)
+
+        return self._call(verb, path, changing)
+
+    def _judge_overwrite(self, actor, path, data, asked_at):
+        cloud = self._world.cloud
+        old = cloud.data.get(path)
+        seen, seen_at = actor.seen.get(("remote", path), (sha(old), asked_at))
+        if seen != sha(old):
+            # Someone wrote between our last check and our write: the one gap, if that check was recent.
+            if asked_at - seen_at > CHECK_IS_GOOD_FOR and old not in (None, data):
+                raise Violation(f"{actor.name} overwrote the remote's {path} on a stale check")
+        elif path == MANIFEST:
+            pass
+        elif old not in (None, data) and not actor.campaign.history.has(blob_of(old)):
+            raise Violation(f"{actor.name} overwrote the remote's {path}, and history lacks its bytes")
+        if path == MANIFEST:
+            self._judge_manifest(actor, old, data, raced=seen != sha(old))
+
+    def _judge_manifest(self, actor, old, new, raced):
+        cloud = self._world.cloud
+        before, snapshot = listing_of(old) if old else ({}, None)
+        if (
+            snapshot
+            and not raced
+            and not actor.campaign.history.lineage.at(snapshot["revision"]).count(
+                (snapshot["revision"], snapshot["saveId"])
+            )
+        ):
+            raise Violation(f"{actor.name} replaced a save on the remote that it does not descend from")
+        for path, listed in listing_of(new)[0].items():
+            step, who = cloud.changed.get(path, (0, None))
+            interfered = who is not actor and step >= actor.began
+            if listed not in (before.get(path), cloud.hashes.get(path)) and not interfered and not raced:
+                raise Violation(f"{actor.name} wrote a manifest before its file {path}")
+
+    def _item(self, path):
+        cloud = self._world.cloud
+        if cloud.gives_hashes or path not in cloud.data:
+            self._saw(path)
+        if path not in cloud.data:
+            return None
+        return Item(path, len(cloud.data[path]), cloud.hashes[path] if cloud.gives_hashes else None, path)
+
+    def _saw(self, path):
+        actor = self._world.scheduler.current
+        actor.seen["remote", path] = self._world.cloud.hashes.get(path), actor.device.clock
+
+    def _call(self, verb, path, effect):
+        cloud, scheduler = self._world.cloud, self._world.scheduler
+        scheduler.point(f"{verb} {path}")
+        if scheduler.calm:
+            return effect()
+        roll = scheduler.rng.random()
+        if roll < cloud.failure_rate / 2:
+            self._fail("fails")
+        result = effect()
+        if roll < cloud.failure_rate:
+            self._fail("loses the reply")
+        if roll > 1 - cloud.sleep_rate:
+            cloud.sleeps += 1
+            scheduler.trace.append((scheduler.current.name, "SLEEPS"))
+            scheduler.current.device.clock += 3600
+            scheduler.sleep()
+        return result
+
+    def _fail(self, how):
+        self._world.cloud.faults += 1
+        self._world.scheduler.trace.append(("remote", how.upper()))
+        raise Offline(f"The simulated remote {how}.", "Run `qfsyncd sync`.")

@@ -1,0 +1,76 @@
+"""Safety steps, each broken on purpose, to show that the simulation notices."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from qfsyncd import system
+from qfsyncd.saveset import receipts, revision
+from qfsyncd.sync import apply, findings, keep, push, standing, status
+
+
+def manifest_first():
+    write_files = push._Push._write_files
+
+    def broken(self, *arguments):
+        staged = revision.render(receipts.stage(self.save, receipts.Target("simulated", "cloud"), 0))
+        self.connection.put_bytes(self.campaign.kind.manifest_name, staged)
+        write_files(self, *arguments)
+
+    return patch.object(push._Push, "_write_files", broken)
+
+
+def no_check_before_overwriting():
+    def unchecked(survey, wanted, **_):
+        listed = survey.save.files if survey.save else {}
+        return findings.Findings(system.elapsed(), {path: listed.get(path) for path in wanted})
+
+    return patch.multiple(findings, check=unchecked, audit=unchecked)
+
+
+@contextmanager
+def no_draft_before_a_restore():
+    keep_draft = keep.keep_draft
+
+    def forgetful(look, note, **options):
+        if note == "before a restore":
+            return look.campaign.history.entry(look.state.head)
+        return keep_draft(look, note, **options)
+
+    # Without the draft, unsaved play would look like a change in mid-restore, which is a second guard.
+    with (
+        patch.object(keep, "keep_draft", forgetful),
+        patch.object(apply, "_require_only_ours", lambda *_: None),
+    ):
+        yield
+
+
+def a_check_that_never_expires():
+    return patch.object(push, "CHECK_SECONDS", float("inf"))
+
+
+@contextmanager
+def no_lineage_check():
+    with (
+        patch.object(standing, "require_ours", lambda *_: None),
+        patch.object(receipts, "check_data", lambda *_: None),
+    ):
+        yield
+
+
+def no_finishing_after_a_crash():
+    def forget(campaign):
+        state = campaign.local()
+        state.intent = None
+        campaign.store(state)
+
+    return patch.object(apply, "finish_interrupted", forget)
+
+
+def status_without_a_scan():
+    judge = status._judge
+
+    def broken(present, link, activity):
+        present.__dict__["changed"] = False
+        return judge(present, link, activity)
+
+    return patch.object(status, "_judge", broken)

@@ -1,0 +1,143 @@
+"""The game, small enough to play millions of turns. It shares no code with qfsyncd."""
+
+import hashlib
+import json
+import os
+
+MANIFEST = "questforge.json"
+REQUIRED = (
+    "campaign-state.md",
+    "player-journal.md",
+    "opening-brief.md",
+    "visual-bible.md",
+    "dm/adventure-spine.md",
+    "dm/puzzle-ledger.md",
+    "images/visual-index.md",
+    "images/visual-ledger.md",
+)
+DIRECTORIES = ("characters", "sessions", "checkpoints", "dm", "images")
+
+
+def sha(data):
+    return None if data is None else hashlib.sha256(data).hexdigest()
+
+
+def listing_of(manifest):
+    """The hashes that a manifest's bytes list, and its snapshot."""
+    snapshot = json.loads(manifest)["storage"]["snapshot"]
+    return {path: row["sha256"] for path, row in snapshot["files"].items()}, snapshot
+
+
+def state(token):
+    return json.dumps({"version": 1, "party": [], "characters": {}, "combat": {}, "turn": token}).encode()
+
+
+def first_files():
+    files = {path: f"# {path}\n".encode() for path in (*REQUIRED, "sessions/session-001.md")}
+    files["game-state.json"] = state("start")
+    scene = {"id": "session-001:scene-001", "label": "start"}
+    document = {"schemaVersion": 2, "campaignId": "simulated", "currentSession": 1, "currentScene": scene}
+    return files | {MANIFEST: committed(document | {"storage": {"snapshot": None, "history": []}}, files)}
+
+
+def committed(document, files):
+    storage = document["storage"]
+    old = storage["snapshot"] or {"saveId": None, "revision": 0}
+    body = {
+        "parentSaveId": old["saveId"],
+        "revision": old["revision"] + 1,
+        "profile": "canonical",
+        "session": document["currentSession"],
+        "scene": document["currentScene"],
+        "files": {path: {"sha256": sha(data), "bytes": len(data)} for path, data in sorted(files.items())},
+    }
+    save_id = sha(json.dumps(body, sort_keys=True).encode())
+    storage["snapshot"] = {"saveId": save_id, "savedAt": "2026-01-01T00:00:00Z", **body}
+    storage["history"] = [*storage["history"], {"revision": body["revision"], "saveId": save_id}][-100:]
+    return json.dumps(document).encode()
+
+
+class Disk:
+    """A real folder, written to as the game does."""
+
+    def __init__(self, root):
+        self.root = str(root)
+        self.written = set()  # (path, hash) of all that the game wrote here
+        self.last_write = 0
+        self._tick = 0
+
+    def get(self, path):
+        try:
+            descriptor = os.open(f"{self.root}/{path}", os.O_RDONLY)
+        except FileNotFoundError:
+            return None
+        data = os.read(descriptor, 1 << 20)
+        os.close(descriptor)
+        return data
+
+    def files(self):
+        found = {}
+        for folder in ("", *DIRECTORIES):
+            for entry in os.scandir(f"{self.root}/{folder}"):
+                if entry.is_file() and not entry.name.startswith(".") and entry.name != MANIFEST:
+                    path = f"{folder}/{entry.name}".lstrip("/")
+                    found[path] = self.get(path)
+        return found
+
+    def put(self, path, data, step=0, *, atomic=False):
+        place = f"{self.root}/{'.game.tmp' if atomic else path}"
+        descriptor = os.open(place, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        os.write(descriptor, data)
+        self._tick += 1
+        os.utime(descriptor, ns=(self._tick, self._tick))  # a file clock too fine to hide a write
+        os.close(descriptor)
+        if atomic:
+            os.replace(place, f"{self.root}/{path}")
+        self.written.add((path, sha(data)))
+        self.last_write = step
+
+
+class Player:
+    def __init__(self, name, disk, scheduler):
+        self.name, self.disk, self.scheduler, self.rng = name, disk, scheduler, scheduler.rng
+        self.turns = 0
+
+    def turn(self):
+        self.turns += 1
+        token = f"{self.name}{self.turns}"
+        if self.rng.random() < 0.12:
+            self._start_session(token)
+        self._rewrite("game-state.json", state(token))
+        self._rewrite(
+            "player-journal.md", (self.disk.get("player-journal.md") or b"") + f"{token}\n".encode()
+        )
+        if self.rng.random() < 0.3:
+            self._rewrite(self.rng.choice(["dm/puzzle-ledger.md", f"checkpoints/{token}.json"]), state(token))
+        if self.rng.random() < 0.85:  # or the player walks away mid-turn
+            self._commit()
+
+    def _rewrite(self, path, data):
+        self._put(path, b"")
+        self._put(path, data)
+
+    def _put(self, path, data, atomic=False):
+        self.scheduler.point(f"game writes {path}")
+        self.disk.put(path, data, self.scheduler.steps, atomic=atomic)
+
+    def _document(self):
+        return json.loads(self.disk.get(MANIFEST))
+
+    def _start_session(self, token):
+        number = self._document()["currentSession"] + 1
+        self._rewrite(f"sessions/session-{number:03d}.md", token.encode())
+        scene = {"id": f"session-{number:03d}:scene-001", "label": "session opening"}
+        self._rewrite(
+            MANIFEST,
+            json.dumps(self._document() | {"currentSession": number, "currentScene": scene}).encode(),
+        )
+
+    def _commit(self):
+        document, files = self._document(), self.disk.files()
+        logs = [int(path[-6:-3]) for path in files if path.startswith("sessions/")]
+        if files.get("game-state.json") and max(logs, default=0) == document["currentSession"]:
+            self._put(MANIFEST, committed(document, files), atomic=True)
