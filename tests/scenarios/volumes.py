@@ -1,0 +1,70 @@
+"""Real volumes, mounted in a private namespace that ends with the test."""
+
+import ctypes
+import os
+import subprocess
+from contextlib import contextmanager
+
+from tests.support import needs
+
+_CLONE_NEWNS = 0x20000
+
+
+def _run(*command):
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout.strip()
+
+
+@contextmanager
+def _private_mounts():
+    """For this thread and the processes that it starts."""
+    needs.root()
+    libc, folder = ctypes.CDLL(None, use_errno=True), os.getcwd()
+    if not hasattr(libc, "unshare"):
+        needs.lacking("needs Linux")
+    with open("/proc/thread-self/ns/mnt") as before:
+        if libc.unshare(_CLONE_NEWNS):
+            needs.lacking("needs a mount namespace")
+        try:
+            _run("mount", "--make-rprivate", "/")
+            yield
+        finally:
+            libc.setns(before.fileno(), _CLONE_NEWNS)
+            os.chdir(folder)
+
+
+@contextmanager
+def small_disk(place):
+    place.mkdir()
+    with _private_mounts():
+        _run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", place)
+        yield
+
+
+def fill(place, *, leaving):
+    """Returns the file that takes up the room."""
+    room, ballast = os.statvfs(place), place / "ballast"
+    ballast.write_bytes(bytes(room.f_bavail * room.f_frsize - leaving))
+    return ballast
+
+
+@contextmanager
+def folding_disk(place):
+    """exFAT, as on a USB stick: it folds case, but keeps the two Unicode forms apart."""
+    make, mount = needs.program("mkfs.exfat"), needs.program("mount.exfat-fuse")
+    if not (os.path.exists("/dev/fuse") and os.path.exists("/dev/loop-control")):
+        needs.lacking("needs FUSE and loop devices")
+    image = place.with_suffix(".img")
+    with image.open("wb") as file:
+        file.truncate(16 << 20)
+    place.mkdir()
+    with _private_mounts():
+        _run(make, image)
+        device = _run("losetup", "--find", "--show", image)
+        try:
+            _run(mount, device, place)
+            try:
+                yield
+            finally:
+                _run("umount", "--lazy", place)
+        finally:
+            _run("losetup", "--detach", device)
