@@ -20,6 +20,7 @@ from qfsyncd.saveset.paths import parents
 
 # rclone's own rule for names. With no comma, quote or leading colon, it is never a connection string.
 _ADDRESS = re.compile(r"rclone:(?P<name>[\w.+@][\w.+@ -]*(?<! )):(?P<root>[^\x00-\x1f]*)")
+_KNOWN_SECONDS = 3
 _LSJSON = ("lsjson", "--no-modtime", "--no-mimetype")
 # rclone spells a control character in a name as its Unicode picture.
 _CONTROLS = {0x2400 + code: code for code in range(1, 0x20)} | {0x2421: 0x7F}
@@ -51,6 +52,7 @@ class RcloneRemote:
         self._rclone = rclone
         self._root = root
         self._folders: set[str] = set()  # seen or made since the last failed write
+        self._known_files: dict[str, float] = {}  # until when each is taken to be still a file
         self._making = threading.Lock()  # two processes that make one folder can leave twins, or fail
         self._swept = False
 
@@ -79,14 +81,17 @@ class RcloneRemote:
         return items
 
     def stat(self, path: str) -> Item | None:
+        self._known_files.pop(path, None)
         item = self._find(path)
         if item is None:
             self._require_root()
+        elif not item.is_dir:
+            self._known_files[path] = system.elapsed() + _KNOWN_SECONDS
         return item
 
     def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
-        item = self._file(path)  # `cat` would join all the files of a folder
-        if item is None:
+        # `cat` would join all the files of a folder, so look first, unless the caller just has.
+        if system.elapsed() > self._known_files.get(path, 0) and self._file(path) is None:
             return False
         received = 0
 
@@ -96,10 +101,14 @@ class RcloneRemote:
             received += len(piece)
             return received <= limit
 
-        self._rclone.call(["cat", "--no-traverse"], self._place(path), receive=receive)
-        if item.size and not received:  # a bucket gives no error for a file that has just gone
+        with suppress(Absent):
+            self._rclone.call(["cat", "--no-traverse"], self._place(path), receive=receive)
+            if received:
+                return True
+        item = self._file(path)  # in a bucket, a file that has gone reads as an empty one
+        if item and (item.size or received):
             raise Offline(f"{self._named(path)} changed while it was being read.", "Try again.")
-        return True
+        return item is not None
 
     def write(self, path: str, source: BinaryIO, size: int) -> Item:
         if path != path.translate(_CONTROLS):
@@ -114,6 +123,7 @@ class RcloneRemote:
         except Offline:
             self._folders.clear()
             raise
+        self._known_files[path] = system.elapsed() + _KNOWN_SECONDS
         return Item(path, size)
 
     def remove(self, path: str) -> None:

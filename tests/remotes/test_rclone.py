@@ -216,3 +216,11 @@ def test_twins_and_online_documents_in_a_listing_are_holds(connect, disk, tmp_pa
         assert remote.list("dm")[name].oddity == oddity
         with pytest.raises(Held, match=oddity):
             put(remote, f"dm/{name}", b"")
+
+
+def test_a_file_that_goes_between_looking_and_reading_is_absent(connect, disk, store):
+    (file := store / "my campaign/a.md").write_bytes(b"here")
+    remote = connect(disk)
+    assert remote.stat("a.md").size == 4
+    file.unlink()
+    assert get(remote, "a.md") is None
