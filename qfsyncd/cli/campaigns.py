@@ -22,7 +22,8 @@ from qfsyncd.text import count
 @click.option(
     "--follow/--no-follow",
     default=None,
-    help="Another tool carries this folder, so never write its manifest unasked. The default in a Drive or OneDrive folder.",
+    help="Another tool carries this folder, so never write its manifest unasked."
+    " The default in a Drive or OneDrive folder.",
 )
 @click.option("--name", help="What to call it. The default is the folder's name.")
 @click.option("--all", "take_all", is_flag=True, help="Add every campaign found below PATH, without asking.")
@@ -32,6 +33,8 @@ def add(path: Path, follow: bool | None, name: str | None, take_all: bool, as_js
     home = Home.find()
     place = registry.real(path)
     found = registry.discover(place) or [place]
+    if name and len(found) > 1:
+        raise click.UsageError(f"--name is for one campaign, and that folder holds {len(found)}.")
     if found != [place]:
         found = _choose(place, found, take_all)
     added, failures = [], list[QfError]()
@@ -39,7 +42,8 @@ def add(path: Path, follow: bool | None, name: str | None, take_all: bool, as_js
         try:
             entry, is_new = registry.add(home, root, follow=follow, name=name)
         except QfError as error:
-            failures.append(error)
+            named = found == [place] or str(root) in error.cause
+            failures.append(error if named else Invalid(f"{root}: {error.cause}", error.advice))
             continue
         added.append(entry)
         if not as_json:
@@ -83,7 +87,8 @@ def remove(wanted: str | None) -> None:
     with opened(wanted, changes=True) as campaign:
         registry.remove(campaign.home, campaign.config)
     say(
-        f"Removed {campaign.name}. Its folder and remote are untouched, and its history stays in {campaign.history.db.path}."
+        f"Removed {campaign.name}. Its folder and remote are untouched,"
+        f" and its history stays in {campaign.history.db.path}."
     )
     next_step(f"`qfsyncd add {shlex.quote(str(campaign.root))}` takes it up again.")
 

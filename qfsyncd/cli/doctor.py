@@ -123,4 +123,4 @@ def _watches(loaded: Config) -> Finding:
     finally:
         observer.stop()
         observer.join()
-    return Finding("watches", "ok", f"The system's limits leave room for {count(len(roots), 'campaign')}.")
+    return Finding("watches", "ok", "The system's limits leave room to watch every campaign.")

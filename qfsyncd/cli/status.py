@@ -30,10 +30,13 @@ from qfsyncd.sync import status as statuses
 def status(ctx: click.Context, wanted: str | None, watch: bool, check: bool, as_json: bool) -> None:
     """Show where each campaign stands, and what to do next."""
     home = Home.find()
-    name = registry.find(config.load(home), wanted).name if wanted else None
+    answer = client.status(home)
+    name = wanted or None
+    # The daemon's names come first: it knows them even while config.toml is broken.
+    if wanted and not (answer and any(report["name"] == wanted for report in answer["campaigns"])):
+        name = registry.find(config.load(home), wanted).name
     if watch:
         _follow(home, name, as_json)
-    answer = client.status(home)
     if answer is None:
         if client.unanswering:
             say(
@@ -59,6 +62,8 @@ def _follow(home: Home, name: str | None, as_json: bool) -> None:
                     click.echo(json.dumps(event))
                 elif event["event"] == "status":
                     click.echo("\n".join(glance.describe(event["status"])))
+                elif event["event"] == "config":
+                    say(event["message"], fg="red")
     except KeyboardInterrupt:
         raise click.exceptions.Exit(0) from None
     raise QfError("The daemon is not running.", "Start it with `qfsyncd service install`, or `qfsyncd run`.")

@@ -88,9 +88,8 @@ def compact(wanted: str | None, as_json: bool) -> None:
             }
         )
     else:
-        say(
-            f"Removed {done.removed:,} and kept {done.kept:,}. History takes {done.bytes_after / 1024:,.0f} KiB."
-        )
+        size = f"{done.bytes_after / 1024:,.0f} KiB"
+        say(f"Removed {done.removed:,} and kept {done.kept:,}. History takes {size}.")
         next_step(f"`qfsyncd log {campaign.ref}` lists what is kept.")
 
 
@@ -126,9 +125,8 @@ def inspect(path: Path, as_json: bool) -> None:
             }
         )
     else:
-        say(
-            f"{root}: {kind.name}, {count(len(found.scan.files), 'file')} and {count(len(found.scan.media), 'media file')}"
-        )
+        files, media = count(len(found.scan.files), "file"), count(len(found.scan.media), "media file")
+        say(f"{root}: {kind.name}, {files} and {media}")
         if found.summary:
             say(f"  {found.summary.headline}" + (f" (revision {pair.revision})" if pair else ""))
         if found.unsaved:
