@@ -1,0 +1,96 @@
+import re
+import tomllib
+
+import pytest
+
+from qfsyncd import config
+from qfsyncd.config import CampaignConfig, Settings
+from qfsyncd.errors import Invalid
+from qfsyncd.home import Home
+from qfsyncd.sync import registry
+from tests.support.needs import PROJECT
+
+EXAMPLE = (PROJECT / "config.example.toml").read_text()
+UNCOMMENTED = re.sub(r"(?m)^#(?=\S)", "", EXAMPLE)
+TABLE = '[[campaigns]]\nname = "a"\npath = "/a"\n'
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home.at(tmp_path)
+
+
+def load(home, text):
+    home.config.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return config.load(home)
+
+
+def test_the_example_has_every_key_at_its_default(home):
+    shown = tomllib.loads(UNCOMMENTED)
+    assert shown.pop("version") == config.FORMAT
+    (table,) = shown.pop("campaigns")
+    for values, model in ((shown, Settings), (table, CampaignConfig)):
+        assert values.keys() == model.model_fields.keys()
+        for key in values.keys() - {"device_name", "name", "path", "remote"}:
+            assert values[key] == model.model_fields[key].default, key
+            assert re.search(rf"(?m)^# .*\n#{key} = ", EXAMPLE), f"{key} has no comment"
+    assert load(home, UNCOMMENTED).campaigns[0].path.is_absolute()
+    assert load(home, EXAMPLE) == load(home, "")
+
+
+def test_the_manual_names_every_key():
+    page = (PROJECT / "docs/configuration.md").read_text()
+    assert set(re.findall(r"(?m)^\| `(\w+)`", page)) == {*Settings.model_fields, *CampaignConfig.model_fields}
+
+
+def test_a_variable_overrides_the_file_and_is_blamed_when_wrong(home, monkeypatch):
+    monkeypatch.setenv("QFSYNCD_KEEP_DAYS", "7")
+    assert load(home, "keep_days = 3").settings.keep_days == 7
+    monkeypatch.setenv("QFSYNCD_KEEP_DAYS", "soon")
+    with pytest.raises(Invalid, match="QFSYNCD_KEEP_DAYS"):
+        config.load(home)
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeffkeep_days = 3\r\n", "\n\nKeep-Days = 3", 'keep_days = "3"', "KEEP_DAYS=3.0 # short"]
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(home, text):
+    assert load(home, text) == load(home, "keep_days = 3\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("keep_dys = 3", "Did you mean `keep_days`"),
+        ("keep_days = -1", "`keep_days`"),
+        ("quiet_seconds = nan", "`quiet_seconds`"),
+        ("poll_seconds = 0", "`poll_seconds`"),
+        ("keep_days = 3\nKeep_Days = 4", "twice"),
+        ("keep_days = ", "not valid TOML"),
+        ("keep_days = 3".encode("utf-16"), "UTF-8"),
+        ("version = 2", "Upgrade"),
+        ("campaigns = 1", "[[campaigns]]"),
+        (TABLE + "keep_days = 3", "Move it above"),
+        (TABLE * 2, "twice"),
+        (TABLE.replace("/a", "a"), "absolute"),
+        (TABLE + 'id = "../x"', "`id`"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file(home, text, words):
+    with pytest.raises(Invalid) as raised:
+        load(home, text)
+    assert str(home.config) in str(raised.value) and words in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "start", [EXAMPLE, "# mine\r\nkeep_days = 3 # short\r\n", "# mine\ncampaigns = []\n"]
+)
+def test_commands_keep_comments_settings_and_a_link_to_the_file(home, tmp_path, start):
+    home.config.symlink_to(tmp_path / "dotfile")
+    before = load(home, start).settings
+    entry = registry.register(home, CampaignConfig(name='a "b"', path=tmp_path / "a\\b"))
+    entry = registry.update(home, entry, paused=True)
+    assert config.load(home) == config.Config(settings=before, campaigns=[entry])
+    registry.remove(home, entry)
+    comments = {line for line in start.splitlines() if "#" in line}
+    assert home.config.is_symlink() and comments <= set(home.config.read_text().splitlines())
