@@ -2,15 +2,22 @@
 
 import shutil
 
-from tests.scenarios.table import Player, Table, append, files
+from qfsyncd.system import is_temporary
+from tests.scenarios.table import Player, Table, append
+from tests.support.device import tree
 from tests.support.game import Game
 
 DROPPED = "characters/old-friend.md"
 
 
+def files(root):
+    """Without temporary files, which a cut-off command may leave until the next one."""
+    return {path: data for path, data in tree(root, manifest=False).items() if not is_temporary(path)}
+
+
 def require_old_or_new(root, old, new, old_revision):
     """No file is cut off or gone, and a new manifest means that all of its files are there."""
-    found = {path: data for path, data in files(root).items() if not path.startswith(".qfsyncd-")}
+    found = files(root)
     for path in {*found, *old, *new}:
         assert found.get(path) in (old.get(path), new.get(path)), path
     if Game(root).manifest()["storage"]["snapshot"]["revision"] != old_revision:
@@ -61,7 +68,7 @@ class Operation:
             campaign.history.db.check()
             assert not campaign.history.db.set_aside_files()
         player.run("sync")
-        assert files(self.table.remote) == self.new
+        assert tree(player.root, manifest=False) == tree(self.table.remote, manifest=False) == self.new
         assert Game(self.table.remote).is_whole()
 
     def check_at_once(self):

@@ -1,4 +1,4 @@
-"""Two devices and a remote. Commands run inside the test's process, which is far cheaper; daemons are real."""
+"""Two devices and a remote. Commands run in the test's process, which is cheaper; daemons are real."""
 
 import os
 import subprocess

@@ -1,0 +1,91 @@
+"""Writes a fixture of today's stored formats: `python -m tests.formats.freeze NAME`.
+
+Run it when a format changes, and keep the older fixtures: every later release must open them.
+"""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.scenarios.table import Player, append, files
+from tests.support import needs
+
+STORED = Path(__file__).with_name("stored")
+PLACE = "/PLACE"
+QUEST = """\
+---
+campaign-mode: Ship
+phase: 1
+created: 2026-03-14
+---
+
+## Quest Narrative
+The tide tables are on loose sheets. Bind them.
+
+## Progress Log
+"""
+
+
+def digest(content):
+    return hashlib.sha256(repr(sorted(content.items())).encode()).hexdigest()
+
+
+def relocate(home, old, new):
+    """The config and each history's note of its link are the only places that hold a path."""
+    config = home / "config.toml"
+    config.write_text(config.read_text().replace(old, new))
+    for path in home.glob("history/*.sqlite"):
+        with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            connection.execute("UPDATE notes SET value = replace(value, ?, ?)", (old, new))
+            connection.execute("VACUUM")
+
+
+def _play(place):
+    """Returns, for each campaign, the digest of the folder as it was at each revision."""
+    player = Player(place / "home", place / "game")
+    roots = {"game": player.root, "quest": place / "quest/.campaign"}
+    shutil.copytree(needs.PROJECT / "examples/campaign", roots["game"])
+    roots["quest"].mkdir(parents=True)
+    (roots["quest"] / "quest.md").write_text(QUEST)
+    player.home.mkdir()
+    (player.home / "config.toml").write_text("keep_saves = 400\n")
+    expected = {}
+    for name, root in roots.items():
+        player.run("add", root)
+        player.run("link", name, place / f"{name}-remote", "--auto-pull")
+        expected[name] = {}
+        for number in range(24):  # enough for the remote to fold its oldest records
+            expected[name][player.json("sync", name)["revision"]] = digest(files(root))
+            if name == "game":
+                player.game.turn(f"Step {number} of the stairs.")
+            else:
+                append(root / "quest.md", f"- **Progress** — Sheet {number} bound (2026-03-15)\n")
+        first = min(expected[name])
+        player.run("pin", name, first + 1)
+        append(root / ("quest.md" if name == "quest" else "player-journal.md"), "Never saved.\n")
+        expected[name]["draft"] = digest(files(root))
+        player.run("restore", name, first + 2)
+        expected[name][player.json("sync", name)["revision"]] = digest(files(root))
+    return expected
+
+
+def freeze(name):
+    with tempfile.TemporaryDirectory() as scratch:
+        place = Path(scratch).resolve()
+        (place / "expected.json").write_text(json.dumps(_play(place), indent=1))
+        relocate(place / "home", str(place), PLACE)
+        for unwanted in ("locks", "tmp"):
+            shutil.rmtree(place / "home" / unwanted)
+        assert not any(
+            place.name.encode() in path.read_bytes() for path in place.rglob("*") if path.is_file()
+        )
+        shutil.make_archive(str(STORED / name), "zip", place)
+
+
+if __name__ == "__main__":
+    freeze(sys.argv[1])

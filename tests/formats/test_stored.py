@@ -1,0 +1,138 @@
+"""What earlier releases stored opens whole, and what a later one stored is refused untouched."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from qfsyncd.saveset import record
+from tests.formats.freeze import PLACE, STORED, digest, relocate
+from tests.scenarios.table import Player, append, everything, files
+
+FOLDERS = {"game": "game", "quest": "quest/.campaign"}
+EDITED = {"game": "player-journal.md", "quest": "quest.md"}
+both_kinds = pytest.mark.parametrize("name", FOLDERS)
+
+
+@pytest.fixture(params=sorted(STORED.glob("*.zip")), ids=lambda path: path.stem)
+def player(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    relocate(tmp_path / "home", PLACE, str(tmp_path))
+    return Player(tmp_path / "home", tmp_path / "game")
+
+
+def expected(place, name):
+    return json.loads((place / "expected.json").read_text())[name]
+
+
+def stored(place):
+    return {
+        path: data for path, data in everything(place).items() if not path.endswith((".lock", "-shm", "-wal"))
+    }
+
+
+def test_there_is_a_fixture():
+    assert list(STORED.glob("*.zip"))
+
+
+def test_the_config_opens(player, tmp_path):
+    assert [
+        (found["name"], found["path"], found["remote"], found["autoPull"], found["state"])
+        for found in player.json("status")["campaigns"]
+    ] == [
+        (name, str(tmp_path / folder), str(tmp_path / f"{name}-remote"), True, "synced")
+        for name, folder in FOLDERS.items()
+    ]
+
+
+@both_kinds
+def test_history_gives_back_every_save_and_takes_new_ones(player, tmp_path, name):
+    found = {}
+    for entry in player.json("log", name):
+        copy = tmp_path / entry["id"] / FOLDERS[name]
+        player.run("restore", name, entry["id"], "--to", copy)
+        found[str(entry["revision"] or "draft")] = digest(files(copy))
+    assert found == expected(tmp_path, name)
+    assert player.json("verify", name)["ok"]
+    append(tmp_path / FOLDERS[name] / EDITED[name], "Played on.\n")
+    assert player.json("sync", name)["state"] == "synced"
+
+
+@both_kinds
+def test_the_remote_gives_its_save_and_all_of_its_lineage(player, tmp_path, name):
+    remote, newcomer = (
+        tmp_path / f"{name}-remote",
+        Player(tmp_path / "other", tmp_path / "clone" / FOLDERS[name]),
+    )
+    records = sorted((remote / record.DIRECTORY).iterdir())
+    assert any(path.name.endswith(".lineage.zip") for path in records)
+    for path in records:
+        with path.open("rb") as file:
+            opened = record.Record(path.name, file)
+            assert all(len(opened.read(blob)) == blob.size for blob in opened.blobs)
+    (remote / EDITED[name]).unlink()  # so that it must come from a record
+    newcomer.run("clone", remote, newcomer.root)
+    assert files(newcomer.root) == files(tmp_path / FOLDERS[name])
+    with newcomer.opened() as campaign:
+        for entry in player.json("log", name):
+            assert entry["draft"] or campaign.history.lineage.at(entry["revision"])
+
+
+def newer_config(place, name, monkeypatch):
+    path = place / "home/config.toml"
+    path.write_text(path.read_text().replace("version = 1", "version = 99\nnew_setting = true"))
+
+
+def newer_history(place, name, monkeypatch):
+    for path in place.glob("home/history/*.sqlite"):
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA user_version = 99")
+
+
+def newer_manifest(place, name, monkeypatch):
+    path = place / f"{name}-remote" / ("questforge.json" if name == "game" else "saveset.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"schemaVersion": 99}))
+
+
+def newer_marker(place, name, monkeypatch):
+    path = place / f"{name}-remote/.qfsyncd/remote.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+
+
+def newer_record(place, name, monkeypatch, pattern="*.save.zip"):
+    path = max((place / f"{name}-remote" / record.DIRECTORY).glob(pattern))
+    with path.open("rb") as old, (place / "record").open("w+b") as new, monkeypatch.context() as patch:
+        opened = record.Record(path.name, old)
+        patch.setattr(record, "FORMAT", 99)
+        staged = None if opened.is_fold else opened.staged()
+        made = record.write(new, opened.header, staged, lambda _, blob: opened.read(blob))
+    (place / "record").rename(path.with_name(made))
+
+
+def newer_lineage(place, name, monkeypatch):
+    newer_record(place, name, monkeypatch, "*.lineage.zip")
+
+
+@both_kinds
+@pytest.mark.parametrize("change", [newer_config, newer_history])
+def test_newer_local_state_is_refused_untouched(player, tmp_path, monkeypatch, name, change):
+    change(tmp_path, name, monkeypatch)
+    append(tmp_path / FOLDERS[name] / EDITED[name], "Played on.\n")
+    before = stored(tmp_path)
+    for command, *options in (["sync"], ["compact"], ["verify", "--repair"], ["restore", "3"], ["unlink"]):
+        assert "Upgrade qfsyncd" in player.run(command, name, *options, code=1).text
+        assert stored(tmp_path) == before, command
+
+
+@both_kinds
+@pytest.mark.parametrize("change", [newer_manifest, newer_marker, newer_record, newer_lineage])
+def test_a_newer_remote_is_refused_untouched(player, tmp_path, monkeypatch, name, change):
+    change(tmp_path, name, monkeypatch)
+    append(tmp_path / FOLDERS[name] / EDITED[name], "Played on.\n")
+    before = everything(tmp_path / f"{name}-remote")
+    for command, *options in (["sync"], ["verify", "--repair"], ["resolve", "--keep", "local"]):
+        refusal = player.run(command, name, *options, code=None)
+        assert refusal.returncode and "Upgrade qfsyncd" in refusal.text, (command, refusal.text)
+        assert everything(tmp_path / f"{name}-remote") == before, command
