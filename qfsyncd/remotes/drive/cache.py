@@ -17,7 +17,7 @@ from qfsyncd.home import Home
 from qfsyncd.remotes.drive.node import Node
 
 FORMAT = 1  # in the file's name, so that two releases never read each other's
-_TRASH_SECONDS = 3600  # how long a stale listing might still show what was trashed
+_LAG_SECONDS = 3600  # how long a listing might still show what was trashed, or miss what was made
 _COLUMNS = ", ".join(Node._fields)
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -25,6 +25,7 @@ PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS nodes ({_COLUMNS}, learned, PRIMARY KEY (id)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS places ON nodes (parent, name);
 CREATE INDEX IF NOT EXISTS trash ON nodes (learned) WHERE trashed;
+CREATE TABLE IF NOT EXISTS vouched (id PRIMARY KEY, made) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS spare (id PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS reserved (id UNIQUE, parent, name, PRIMARY KEY (parent, name));
 """
@@ -55,12 +56,27 @@ class Cache:
                 if row is None or (row != node and Node(*row).version <= node.version):
                     db.execute(f"REPLACE INTO nodes VALUES ({'?, ' * len(node)} ?)", (*node, now))
                     db.execute("DELETE FROM reserved WHERE id = ?", (node.id,))
-                    db.execute("DELETE FROM nodes WHERE trashed AND learned < ?", (now - _TRASH_SECONDS,))
+                    db.execute("DELETE FROM nodes WHERE trashed AND learned < ?", (now - _LAG_SECONDS,))
 
     def forget(self, node_id: str) -> None:
         with self._open() as db:
             db.execute("DELETE FROM nodes WHERE id = ?", (node_id,))
             db.execute("DELETE FROM reserved WHERE id = ?", (node_id,))
+
+    def vouch(self, node_id: str) -> None:
+        """Take it as read that this file exists, until a listing has shown it."""
+        with self._open() as db:
+            db.execute("DELETE FROM vouched WHERE abs(made - ?) > ?", (system.now(), _LAG_SECONDS))
+            db.execute("REPLACE INTO vouched VALUES (?, ?)", (node_id, system.now()))
+
+    def vouched(self) -> set[str]:
+        with self._open() as db:
+            rows = db.execute("SELECT id FROM vouched WHERE abs(made - ?) <= ?", (system.now(), _LAG_SECONDS))
+            return {node_id for (node_id,) in rows}
+
+    def unvouch(self, ids: Iterable[str]) -> None:
+        with self._open() as db:
+            db.executemany("DELETE FROM vouched WHERE id = ?", [(one,) for one in ids])
 
     def reserve(self, parent: str, name: str) -> str | None:
         """The ID with which to create this name: the same one until Drive is known to have used it."""

@@ -1,11 +1,12 @@
 """The `Remote` protocol on Google Drive. In a normal turn, each call is one request."""
 
 import threading
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
+from qfsyncd import system
 from qfsyncd.config import Settings
 from qfsyncd.errors import Held, Invalid, Offline
 from qfsyncd.home import Home
@@ -14,11 +15,32 @@ from qfsyncd.remotes.drive.address import Address, servers
 from qfsyncd.remotes.drive.cache import Cache
 from qfsyncd.remotes.drive.node import Node, describe
 from qfsyncd.remotes.drive.refusals import Gone
-from qfsyncd.remotes.drive.tree import PARALLEL, Recent, Tree, moved
+from qfsyncd.remotes.drive.tree import PARALLEL, Tree, moved
+from qfsyncd.saveset import record
 from qfsyncd.saveset.paths import parents
 
 Result = TypeVar("Result")
 Nodes = list[Node]  # inside the class, `list` is a method
+_RECENT_SECONDS = 15  # a little longer than a push trusts its own check of a file
+
+
+class _Recent:
+    """A set that forgets."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._times: OrderedDict[object, float] = OrderedDict()
+
+    def add(self, key: object) -> None:
+        with self._lock:
+            self._times[key] = now = system.elapsed()
+            self._times.move_to_end(key)
+            while next(iter(self._times.values())) < now - _RECENT_SECONDS:
+                self._times.popitem(last=False)
+
+    def __contains__(self, key: object) -> bool:
+        with self._lock:
+            return key in self._times and self._times[key] >= system.elapsed() - _RECENT_SECONDS
 
 
 class DriveRemote:
@@ -31,7 +53,7 @@ class DriveRemote:
         self._cache = Cache(home, servers(settings).api)
         self._lock = threading.Lock()
         self._making: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._looked = Recent()  # of (folder, name), with None for every name
+        self._looked = _Recent()  # of (folder, name), with None for every name
         self._point_at(address)
 
     def prepare(self, *, create: bool) -> None:
@@ -102,7 +124,11 @@ class DriveRemote:
         def attempt() -> Node:
             folder = self._folder(directory)
             if not (nodes := self._file(path)):
-                return self._tree.create(folder, name, upload)
+                node = self._tree.create(folder, name, upload)
+                if directory == record.DIRECTORY:
+                    # Listed at every turn and poll, so a lag must not cost a request for each record.
+                    self._cache.vouch(node.id)
+                return node
             self._trash(nodes[1:])  # first, while they are still equal to the one that stays
             node = self._tree.api.replace(nodes[0], upload)
             self._cache.learn([node])
@@ -200,8 +226,7 @@ class DriveRemote:
             try:
                 return attempt()
             except Gone:
-                for step in [*parents(path), path]:
-                    self._tree.doubt(self._tree.known(step))
+                self._cache.unvouch([node.id for node in self._tree.known(path)])
                 self._survey(*path.rpartition("/")[::2])
         return attempt()
 

@@ -5,12 +5,10 @@ every folder that its parent stands for, so twin folders read as one.
 """
 
 import threading
-from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from qfsyncd import system
 from qfsyncd.errors import Offline
 from qfsyncd.remotes.drive.address import Address
 from qfsyncd.remotes.drive.cache import Cache
@@ -22,31 +20,7 @@ if TYPE_CHECKING:
 
 PARALLEL = 16
 Place = tuple[Node, str | None]  # a folder, and one name in it or all of them
-_RECENT_SECONDS = 15
 _FEW_SPARES = 500
-
-
-class Recent:
-    """A set that forgets."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._times: OrderedDict[object, float] = OrderedDict()
-
-    def add(self, key: object) -> None:
-        with self._lock:
-            self._times[key] = now = system.elapsed()
-            self._times.move_to_end(key)
-            while next(iter(self._times.values())) < now - _RECENT_SECONDS:
-                self._times.popitem(last=False)
-
-    def discard(self, key: object) -> None:
-        with self._lock:
-            self._times.pop(key, None)
-
-    def __contains__(self, key: object) -> bool:
-        with self._lock:
-            return key in self._times and self._times[key] >= system.elapsed() - _RECENT_SECONDS
 
 
 class Tree:
@@ -54,7 +28,6 @@ class Tree:
         self.api = api
         self.cache = cache
         self._address = address
-        self._just_made = Recent()
         self._stocking = threading.Lock()
         self._starting = threading.Lock()
 
@@ -130,7 +103,6 @@ class Tree:
         self.cache.learn([node])
         if node.trashed:  # so its folder is
             raise moved(name)
-        self._just_made.add(node.id)
         return node
 
     def _adopt(self, node_id: str, parent: Node, name: str, upload: "Upload | None") -> Node:
@@ -169,14 +141,14 @@ class Tree:
                 found = [node for place in places for node in self._search([place])]
         self.cache.learn(found)
         listed = {node.id for node in found}
-        for node_id in listed:
-            self._just_made.discard(node_id)
-        # Not being listed proves nothing, so ask by ID, except about what we made a moment ago.
+        vouched = self.cache.vouched()
+        self.cache.unvouch(vouched & listed)
+        # Not being listed proves nothing, so ask by ID.
         unlisted = [
             node
             for folder, name in places
             for node in self.cache.children(folder.id, name)
-            if node.id not in listed and node.id not in self._just_made
+            if node.id not in listed and node.id not in vouched
         ]
         with ThreadPoolExecutor(PARALLEL) as pool:
             list(pool.map(self.refresh, unlisted))
@@ -185,10 +157,6 @@ class Tree:
         with suppress(Gone):  # one of the folders is
             return self.api.search(places)
         return []
-
-    def doubt(self, nodes: list[Node]) -> None:
-        for node in nodes:
-            self._just_made.discard(node.id)
 
 
 def moved(name: str) -> Gone:
