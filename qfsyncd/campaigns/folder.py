@@ -44,7 +44,7 @@ class Folder:
         while waiting:
             directory = waiting.pop()
             try:
-                with os.scandir(self.root / directory) as entries:
+                with os.scandir(f"{self.root}/{directory}") as entries:
                     prefix = f"{directory}/" if directory else ""
                     for entry in entries:
                         self._take(entry, prefix + entry.name, scan, stamps, waiting, unhashed)
@@ -78,7 +78,7 @@ class Folder:
     def read(self, path: str, limit: int = limits.MAX_FILE_BYTES) -> bytes | None:
         """At most one byte more than `limit`. None if there is no such file."""
         try:
-            with system.open_regular(self.root / path) as file:
+            with system.open_regular(f"{self.root}/{path}") as file:
                 size = os.fstat(file.fileno()).st_size
                 data = file.read(min(size, limit) + 1)
                 return data + file.read(limit - size) if size < len(data) <= limit else data
@@ -123,7 +123,7 @@ class Folder:
             pass
 
     def _is_readable(self, entry: os.DirEntry[str], path: str, scan: Scan) -> bool:
-        where = self.root / path
+        where = entry.path
         try:
             if entry.is_symlink():
                 raise Invalid(f"{where} is a symbolic link.", "Put the real file or folder in its place.")
@@ -143,7 +143,7 @@ class Folder:
 
     def _hash(self, path: str, scan: Scan, stamps: Stamps) -> None:
         try:
-            before = os.lstat(self.root / path)
+            before = os.lstat(f"{self.root}/{path}")
             settled = system.is_settled(before)
             data = self.read(path)
         except FileNotFoundError:

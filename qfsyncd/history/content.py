@@ -24,7 +24,7 @@ _CACHE_BYTES = 4 << 20
 class Content:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._cache: OrderedDict[int, bytes] = OrderedDict()
+        self._cache: OrderedDict[int, bytes] = OrderedDict()  # only bytes that have passed their check
         self._cached_bytes = 0
 
     def forget(self) -> None:
@@ -44,12 +44,15 @@ class Content:
             base, generation, old = None, 0, b""
             with suppress(Damaged):  # then this version stands alone
                 chosen, following = self._base_for(like)
-                base, generation, old = chosen, following, self.read(chosen) if chosen else b""
+                old = (self._cache.get(chosen) or self.read(chosen)) if chosen else b""
+                base, generation = chosen, following
             keep, packed = _encode(data, old)
             made = self._db.run(
                 "INSERT INTO content VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 *(bytes.fromhex(blob.sha256), blob.size, base, keep, generation, packed),
             )
+            if base in self._cache:  # superseded, so it is the first to go
+                self._cache.move_to_end(base, last=False)
             self._remember(made, data)
             return made
 
@@ -60,6 +63,7 @@ class Content:
             with suppress(zstandard.ZstdError, TypeError, ValueError):  # a damaged row can hold anything
                 data = self._decode(content_id)
                 if rows == [(bytes.fromhex(blob_of(data).sha256), len(data))]:
+                    self._remember(content_id, data)
                     return data
             self.forget()
         raise Damaged("A file in history fails its check.", "Run `qfsyncd verify --repair`.")
@@ -73,11 +77,16 @@ class Content:
         return int(self._db.rows("SELECT count(*) FROM content")[0][0])
 
     def damaged(self) -> dict[int, Blob]:
-        """Rehash every version from disk."""
+        """Rehash every version from disk. One whose row is gone has an empty hash."""
         with self._db.transaction():
             self.forget()
             rows = self._db.rows("SELECT id, hex(sha), size FROM content ORDER BY id")
-            return {found: Blob(sha.lower(), size) for found, sha, size in rows if not self.is_sound(found)}
+            named = "SELECT content FROM changes UNION SELECT manifest FROM entries"
+            lost = self._db.rows(f"{named} EXCEPT SELECT id FROM content")
+            failing = {
+                found: Blob(sha.lower(), size) for found, sha, size in rows if not self.is_sound(found)
+            }
+            return failing | {found: Blob("", 0) for (found,) in lost if found}
 
     def rewrite(self, content_id: int, data: bytes, base: int | None = None) -> None:
         keep, packed = _encode(data, self.read(base) if base else b"")
@@ -132,29 +141,26 @@ class Content:
             )
             if base is not None and base >= at:
                 raise ValueError("a base is always older")
-            chain.append((at, keep, size, packed))
+            chain.append((keep, size, packed))
             at = base
-        data = b""
-        if at is not None:
-            data = self._cache[at]
-            self._cache.move_to_end(at)
-        for step, keep, size, packed in reversed(chain):
+        if not chain:
+            return self._cache[content_id]
+        data = bytearray(b"" if at is None else self._cache[at])  # so that an append copies only its tail
+        for keep, size, packed in reversed(chain):
             if zstandard.frame_content_size(packed) != size - keep:
                 raise ValueError("wrong length")
-            unpacker = zstandard.ZstdDecompressor(dict_data=_dictionary(data, keep))
-            data = data[:keep] + unpacker.decompress(packed)
-            self._remember(step, data)
-        return data
+            data[keep:] = zstandard.ZstdDecompressor(dict_data=_dictionary(data, keep)).decompress(packed)
+        return bytes(data)
 
     def _remember(self, content_id: int, data: bytes) -> None:
+        self._cached_bytes += len(data) - len(self._cache.pop(content_id, b""))
         self._cache[content_id] = data
-        self._cached_bytes += len(data)
         while self._cached_bytes > _CACHE_BYTES:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1])
 
 
-def _dictionary(old: bytes, keep: int) -> zstandard.ZstdCompressionDict | None:
-    context = old[max(0, keep - _CONTEXT) :]
+def _dictionary(old: bytes | bytearray, keep: int) -> zstandard.ZstdCompressionDict | None:
+    context = bytes(old[max(0, keep - _CONTEXT) :])
     return (
         zstandard.ZstdCompressionDict(context, zstandard.DICT_TYPE_RAWCONTENT) if len(context) > 8 else None
     )

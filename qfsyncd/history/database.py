@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ CREATE TABLE entries (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, rank INTEGER NOT NULL, revision INTEGER, save_id TEXT,
     saved_at TEXT NOT NULL, kept_at REAL NOT NULL, session INTEGER NOT NULL, scene TEXT NOT NULL,
     origin TEXT NOT NULL, device TEXT NOT NULL, note TEXT NOT NULL, own INTEGER NOT NULL,
-    parted INTEGER, milestone TEXT NOT NULL, pin TEXT NOT NULL, protected INTEGER NOT NULL, manifest INTEGER);
+    parted INTEGER, milestone TEXT NOT NULL, pin TEXT NOT NULL, protected INTEGER NOT NULL, manifest INTEGER,
+    digest INTEGER NOT NULL);
 CREATE INDEX entries_in_order ON entries (rank, seq);
 CREATE INDEX entries_by_revision ON entries (revision);
 CREATE TABLE changes (seq INTEGER, path INTEGER, content INTEGER, PRIMARY KEY (seq, path)) WITHOUT ROWID;
@@ -34,6 +36,7 @@ CREATE TABLE stamps (path TEXT PRIMARY KEY, stamp TEXT, sha BLOB, size INTEGER) 
 CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)
 """
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_FULL_BYTES = 64 << 10
 
 log = logging.getLogger(__name__)
 
@@ -49,31 +52,37 @@ class Database:
         self._inode = 0
         self._depth = 0
 
-    @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[None]:
+    def transaction(self, *, write: bool = False) -> AbstractContextManager[object]:
         """Inner transactions join the outer one, which must be the writing one if any is."""
         with self._mutex:
-            if self._depth:
+            return nullcontext() if self._depth else self._outermost(write)
+
+    @contextmanager
+    def _outermost(self, write: bool) -> Iterator[None]:
+        with self._mutex, self._translating():
+            connection = self._connect()
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            self._depth = 1
+            try:
                 yield
-                return
-            with self._translating():
-                connection = self._connect()
-                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._depth = 1
-                try:
-                    yield
-                    connection.execute("COMMIT")
-                except BaseException:
-                    self._forget()
-                    with suppress(sqlite3.Error):
-                        connection.rollback()
-                    raise
-                finally:
-                    self._depth = 0
+                connection.execute("COMMIT")
+            except BaseException:
+                self._forget()
+                with suppress(sqlite3.Error):
+                    connection.rollback()
+                raise
+            finally:
+                self._depth = 0
 
     def rows(self, query: str, *values: object) -> list[Any]:
-        with self.transaction():
-            return self._open().execute(query, values).fetchall()
+        """One statement is a transaction by itself."""
+        with self._mutex:
+            if self._depth:
+                return self._open().execute(query, values).fetchall()
+            try:
+                return self._connect().execute(query, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                raise self._translated(error) from error
 
     def run(self, statement: str, *values: object) -> int:
         """Returns the ID of an inserted row."""
@@ -170,17 +179,20 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if _code(error) in _CORRUPT:
-                raise self.set_aside(error) from error
-            if _code(error) == sqlite3.SQLITE_FULL:
-                cause, advice = f"The disk is full: cannot write {self.path}.", "Free some space"
-            else:
-                cause, advice = (
-                    f"Cannot use {self.path}: {error}.",
-                    "Check that its disk is not full or failing",
-                )
-            self.close()
-            raise QfError(cause, f"{advice}, then try again.") from error
+            raise self._translated(error) from error
+
+    def _translated(self, error: sqlite3.DatabaseError) -> QfError:
+        if _code(error) in _CORRUPT:
+            return self.set_aside(error)
+        full = _code(error) == sqlite3.SQLITE_FULL
+        with suppress(OSError):  # SQLite calls it an I/O error when its shared memory file cannot grow
+            full = full or shutil.disk_usage(self.path.parent).free < _FULL_BYTES
+        self.close()
+        if full:
+            return QfError(f"The disk is full: cannot write {self.path}.", "Free some space, then try again.")
+        return QfError(
+            f"Cannot use {self.path}: {error}.", "Check that its disk is not full or failing, then try again."
+        )
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -189,6 +201,6 @@ def _code(error: sqlite3.Error) -> int:
 
 def _inode(path: Path) -> int:
     try:
-        return path.stat().st_ino
+        return os.stat(path).st_ino
     except FileNotFoundError:
         return 0

@@ -30,6 +30,7 @@ class Entry:
     pin: str = ""
     protected: bool = False  # a side of a conflict, or taken before an overwrite
     manifest: int | None = None
+    digest: int = 0  # of its list of files, which is spread over many rows
 
     @property
     def draft(self) -> bool:

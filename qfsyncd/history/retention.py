@@ -10,7 +10,7 @@ _DAY = 86400
 def thinned(
     entries: Sequence[Entry], now: float, keep_days: float, keep_saves: int, in_use: Collection[int]
 ) -> list[Entry]:
-    """`entries` are newest first, by lineage. The clock can only ever add to what is kept by count or mark."""
+    """`entries` are newest first, by lineage. The clock can only add to what is kept by count or mark."""
     saves = [entry for entry in entries if not entry.draft]
     kept = {*in_use, *(entry.seq for entry in saves[:keep_saves]), *(entry.seq for entry in entries[:1])}
     kept.update({entry.kept_at // _DAY: entry.seq for entry in reversed(saves)}.values())

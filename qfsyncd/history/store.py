@@ -1,5 +1,6 @@
 """Saves and drafts. Each stores only the rows that differ from the entry kept before it."""
 
+import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
@@ -15,7 +16,7 @@ from qfsyncd.saveset import revision
 from qfsyncd.saveset.identity import Blob, Files, Pair, blob_of, differing
 from qfsyncd.saveset.manifest import Save
 
-_COLUMNS = [column.name for column in fields(Entry)]
+_SCENE = [column.name for column in fields(Entry)].index("scene")
 _CONTENT_AT = "(SELECT content FROM changes WHERE path = paths.id AND seq <= ?1 ORDER BY seq DESC LIMIT 1)"
 _FILES_AT = f"SELECT name, sha, size FROM paths JOIN content ON content.id = {_CONTENT_AT}"
 _LATEST = 1 << 62
@@ -54,8 +55,11 @@ class History:
     def add(self, entry: Entry, files: Files, manifest: bytes | None = None) -> Entry:
         """Add an entry whose files have all been `put`."""
         with self.db.transaction(write=True):
-            ((last,),) = self.db.rows("SELECT coalesce(max(seq), 0) FROM entries")
-            changed = differing(self.files(last), files)
+            before, digest = self._last_listing()
+            changed = differing(before, files)
+            for side in (before, files):
+                digest ^= _digest({path: side[path] for path in changed if path in side})
+            entry = replace(entry, digest=digest)
             if manifest is not None:
                 query = (
                     "SELECT manifest FROM entries WHERE manifest AND (revision IS NULL) = ? ORDER BY seq DESC"
@@ -92,8 +96,8 @@ class History:
     def entries(self, where: str = "1", *values: object, limit: int = -1, offset: int = 0) -> list[Entry]:
         """Newest first."""
         query = f"SELECT * FROM entries WHERE {where} ORDER BY rank DESC, seq DESC LIMIT ? OFFSET ?"
-        rows = (dict(zip(_COLUMNS, row, strict=True)) for row in self.db.rows(query, *values, limit, offset))
-        return [Entry(**row | {"scene": json.loads(row["scene"])}) for row in rows]
+        rows = self.db.rows(query, *values, limit, offset)
+        return [Entry(*[*row[:_SCENE], json.loads(row[_SCENE]), *row[_SCENE + 1 :]]) for row in rows]
 
     def first(self, where: str, *values: object) -> Entry | None:
         return next(iter(self.entries(where, *values, limit=1)), None)
@@ -108,9 +112,16 @@ class History:
         return int(self.db.rows("SELECT count(*) FROM entries")[0][0])
 
     def files(self, seq: int) -> Files:
+        """Checked against the entry's digest, so that a lost row cannot pass for an older or absent file."""
         with self.db.transaction():
             if seq not in self._files:
-                _remember(self._files, seq, _blobs(self.db.rows(_FILES_AT, seq)))
+                files, entry = _blobs(self.db.rows(_FILES_AT, seq)), self.entry(seq)
+                if entry and entry.digest != _digest(files):
+                    raise Damaged(
+                        f"History's list of the files in {entry.name} fails its check.",
+                        "Run `qfsyncd verify --repair`.",
+                    )
+                _remember(self._files, seq, files)
             return self._files[seq]
 
     def lazy_files(self, seq: int) -> Files:
@@ -141,16 +152,23 @@ class History:
         return {content_id: name for content_id, name in rows if content_id in content_ids}
 
     def holding(self, content_ids: Collection[int]) -> list[Entry]:
-        """The entries that need any of this content, newest first."""
-        needing, affected = set[int](), set[int]()
-        for entry in sorted(self.entries() if content_ids else [], key=lambda entry: entry.seq):
-            for path, content_id in self.db.rows(
-                "SELECT path, content FROM changes WHERE seq = ?", entry.seq
-            ):
-                (affected.add if content_id in content_ids else affected.discard)(path)
-            if affected or entry.manifest in content_ids:
-                needing.add(entry.seq)
-        return [entry for entry in self.entries() if entry.seq in needing] if needing else []
+        """The entries that need any of this content, or whose list of files is damaged. Newest first."""
+        query = (
+            "SELECT name, content, sha, size FROM changes JOIN paths ON paths.id = path"
+            " LEFT JOIN content ON content.id = content WHERE seq = ?"
+        )
+        needing, affected, terms, digest = set[int](), set[str](), dict[str, int](), 0
+        with self.db.transaction():
+            entries = self.entries()
+            for entry in sorted(entries, key=lambda entry: entry.seq):
+                for path, content_id, sha, size in self.db.rows(query, entry.seq):
+                    (affected.add if content_id in content_ids else affected.discard)(path)
+                    digest ^= terms.get(path, 0)
+                    terms[path] = _digest({path: Blob(sha.hex(), size)}) if sha else 0
+                    digest ^= terms[path]
+                if affected or entry.manifest in content_ids or digest != entry.digest:
+                    needing.add(entry.seq)
+        return [entry for entry in entries if entry.seq in needing]
 
     def save(self, seq: int) -> Save:
         with self.db.transaction():
@@ -215,13 +233,24 @@ class History:
         self._saves.clear()
         self._loose.clear()
 
+    def _last_listing(self) -> tuple[Files, int]:
+        """The files that a new entry's rows build on, and their digest. Damage there must not spread."""
+        rows = self.db.rows("SELECT seq, digest FROM entries ORDER BY seq DESC LIMIT 1")
+        last, digest = rows[0] if rows else (0, 0)
+        try:
+            return self.files(last), digest
+        except Damaged:
+            files = _blobs(self.db.rows(_FILES_AT, last))
+            return files, _digest(files)
+
     def _nearest(self, path: str) -> int | None:
-        """The file's last version, or else the newest file with its suffix: a checkpoint's is the game's state."""
+        """The file's last version, or else the newest file with its suffix: for a checkpoint, the state."""
         rows = self.db.rows(f"SELECT {_CONTENT_AT} FROM paths WHERE name = ?2", _LATEST, path)
         if rows and rows[0][0]:
             return int(rows[0][0])
         recent = self.db.rows(
-            "SELECT name, content FROM changes JOIN paths ON id = path WHERE content ORDER BY seq DESC LIMIT 32"
+            "SELECT name, content FROM changes JOIN paths ON id = path WHERE content"
+            " ORDER BY seq DESC LIMIT 32"
         )
         return next(
             (found for name, found in recent if _suffix(name) == _suffix(path)),
@@ -257,6 +286,14 @@ def shell(save: Save) -> bytes:
     """A manifest as history stores it: without the canonical files, which the `changes` table has."""
     snapshot = save.snapshot | {"files": revision.listing(save.media)}
     return _compact(revision.with_storage(save.document, snapshot=snapshot)).encode()
+
+
+def _digest(files: Files) -> int:
+    """An XOR of one term for each file, so that an entry updates it by its changes alone."""
+    digest = 0
+    for path, blob in files.items():
+        digest ^= int.from_bytes(hashlib.sha256(f"{blob.sha256}{blob.size}/{path}".encode()).digest()[:6])
+    return digest
 
 
 def _suffix(path: str) -> str:

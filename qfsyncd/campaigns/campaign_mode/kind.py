@@ -8,7 +8,7 @@ from qfsyncd.campaigns.base import Change, Marks, Position, Summary, View
 from qfsyncd.campaigns.campaign_mode import checks, describe, reader
 from qfsyncd.campaigns.campaign_mode.continuity import has_ended
 from qfsyncd.campaigns.campaign_mode.quest import FILE, FOLDER, MAX_BYTES, Quest
-from qfsyncd.campaigns.questforge.changes import _changed_lines
+from qfsyncd.campaigns.lines import changed_lines
 from qfsyncd.errors import Invalid
 from qfsyncd.saveset.identity import Blob, differing
 from qfsyncd.saveset.manifest import Document, whole_number
@@ -102,7 +102,7 @@ class CampaignMode:
             texts = describe.events(_quest(before), _quest(after)) if path == FILE else []
             *first, last = texts or [f"{path} {fate}"]
             shown = spoilers or not self.is_secret(path)
-            lines = _changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
+            lines = changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
             found += [*(Change(path, text) for text in first), Change(path, last, lines)]
         return found
 

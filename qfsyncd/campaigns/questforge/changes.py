@@ -1,9 +1,9 @@
 """What happened between two saves, in the player's terms."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from qfsyncd.campaigns.base import Change, View
+from qfsyncd.campaigns.lines import changed_lines
 from qfsyncd.campaigns.questforge import mechanics
 from qfsyncd.campaigns.questforge.rules import GAME_STATE, JOURNAL
 from qfsyncd.saveset.identity import differing
@@ -29,7 +29,7 @@ def between(before: View, after: View, *, spoilers: bool) -> Iterator[Change]:
             if events and not spoilers:
                 continue
         shown = spoilers or not is_secret(path)
-        lines = _changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
+        lines = changed_lines(before.read(path) or b"", after.read(path) or b"") if shown else ()
         yield Change(path, _headline(path, verb, lines), lines)
 
 
@@ -39,24 +39,3 @@ def _headline(path: str, verb: str, lines: tuple[str, ...]) -> str:
     if path != JOURNAL and not is_secret(path):
         return f"Character sheet {path.removeprefix('characters/')} {verb}"
     return f"{path} {verb}"
-
-
-def _changed_lines(before: bytes, after: bytes) -> tuple[str, ...]:
-    """Counts lines instead of aligning them, which is linear. A line that only moved is not shown."""
-    if b"\0" in before or b"\0" in after:  # such as a portrait beside a character sheet
-        return ()
-    old, new = _lines(before), _lines(after)
-    return (*(f"-{line}" for line in _surplus(old, new)), *(f"+{line}" for line in _surplus(new, old)))
-
-
-def _lines(data: bytes) -> list[str]:
-    return [kept for line in data.decode("utf-8-sig", "replace").splitlines() if (kept := line.rstrip())]
-
-
-def _surplus(lines: list[str], others: list[str]) -> Iterator[str]:
-    unmatched = Counter(others)
-    for line in lines:
-        if unmatched[line]:
-            unmatched[line] -= 1
-        else:
-            yield line

@@ -98,7 +98,7 @@ class Questforge:
         return document | {"currentSession": session}
 
     def marks(self, before: View, after: View) -> Marks:
-        added = (path for path in after.files if path.startswith("checkpoints/") and path not in before.files)
+        added = (path for path in after.files.keys() - before.files.keys() if path.startswith("checkpoints/"))
         return Marks(milestone="checkpoint" if any(not paths.is_litter(path) for path in added) else "")
 
     def summary(self, view: View, position: Position) -> Summary:

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from qfsyncd import system
@@ -15,15 +15,14 @@ from qfsyncd.saveset.paths import MANIFEST
 GAME_STATE = "game-state.json"
 JOURNAL = "player-journal.md"
 
-_NEWEST_LOG_FIRST = [(number, f"sessions/session-{number:03}.md") for number in range(999, 0, -1)]
+_LOGS = {f"sessions/session-{number:03}.md": number for number in range(1, 1000)}
 _ALIAS = re.compile(r"(player-journal|visual-index)-session-[0-9]{3}\.md\Z")
 _ALIASED = {"player-journal": JOURNAL, "visual-index": "images/visual-index.md"}
 _STATE_FIELDS = (("party", list, "a list"), ("characters", dict, "an object"), ("combat", dict, "an object"))
 
 
-def latest_session(files: Container[str]) -> int | None:
-    """Tries the 999 possible names, so that the cost does not grow with the campaign."""
-    return next((number for number, path in _NEWEST_LOG_FIRST if path in files), None)
+def latest_session(files: Iterable[str]) -> int | None:
+    return max((_LOGS[path] for path in _LOGS.keys() & files), default=None)
 
 
 def current_session(document: Document) -> int | None:
@@ -37,7 +36,7 @@ def current_scene(document: Document, session: int) -> Document:
     return {"id": f"session-{session:03}:scene-001", "label": "current scene"}
 
 
-def session_problem(files: Container[str], document: Document) -> Invalid | None:
+def session_problem(files: Iterable[str], document: Document) -> Invalid | None:
     current, latest = current_session(document), latest_session(files)
     advice = f"Set `currentSession` to {latest or 1}"
     if current is None:
