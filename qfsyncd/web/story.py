@@ -19,6 +19,8 @@ FILTERS = {
     "drafts": ("Drafts", "revision IS NULL"),
 }
 _COUNTS_LINES = re.compile(r"\d new lines?$")
+# An entry's content never changes, and a page that follows play is drawn again at every turn.
+_remembered: dict[object, tuple[Summary, "Told"]] = {}
 
 
 @dataclass
@@ -64,15 +66,19 @@ def tell(campaign: Campaign, changes: list[Change], *, spoilers: bool) -> Told:
 
 def turn(campaign: Campaign, entry: Entry, *, spoilers: bool = False) -> Turn:
     before = timeline.previous(campaign, entry)
-    try:
-        changes = timeline.changes(campaign, before, entry, spoilers=spoilers) if before else []
-        return Turn(
-            entry, timeline.summary(campaign, entry), tell(campaign, changes, spoilers=spoilers), before
-        )
-    except Damaged as error:
-        return Turn(
-            entry, _position(campaign, entry), Told([Change("", str(error))], [], [str(error)]), before
-        )
+    # `kept_at` tells apart two entries with one number, after a history has started afresh.
+    key = campaign.config.key, entry.seq, entry.kept_at, before and before.seq, spoilers
+    if (known := _remembered.get(key)) is None:
+        try:
+            changes = timeline.changes(campaign, before, entry, spoilers=spoilers) if before else []
+            known = timeline.summary(campaign, entry), tell(campaign, changes, spoilers=spoilers)
+        except Damaged as error:
+            told = Told([Change("", str(error))], events=[str(error)])
+            return Turn(entry, _position(campaign, entry), told, before)
+        if len(_remembered) >= 10 * PAGE:
+            _remembered.clear()
+        _remembered[key] = known
+    return Turn(entry, *known, before)
 
 
 def page(campaign: Campaign, shown: str, start: Entry | None) -> Page:
