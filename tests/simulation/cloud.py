@@ -12,13 +12,13 @@ CHECK_IS_GOOD_FOR = 10
 class Cloud:
     """The store. It is also the cloud-only game's disk."""
 
-    def __init__(self, scheduler, files):
+    def __init__(self, scheduler, files, synced):
         rng = scheduler.rng
         self.scheduler = scheduler
         self.data = dict(files)
         self.hashes = {path: sha(data) for path, data in files.items()}
-        self.ever = set(self.hashes.items())
-        self.manifests = {listing_of(files[MANIFEST])[1]["saveId"]}
+        self.ever = {(path, sha(data)) for folder in synced for path, data in folder.items()}
+        self.manifests = {listing_of(folder[MANIFEST])[1]["saveId"] for folder in synced}
         self.changed = {}  # path: (step, who)
         self.hidden_until = {}
         self.gives_hashes = rng.random() < 0.7
@@ -70,9 +70,8 @@ class CloudRemote:
     def list(self, directory):
         def listing():
             cloud, scheduler = self._world.cloud, self._world.scheduler
-            items = (
-                {} if directory else {name: Item(name, is_dir=True) for name in (*DIRECTORIES, ".qfsyncd")}
-            )
+            folders = (".qfsyncd", *(DIRECTORIES if cloud.files() else ()))
+            items = {} if directory else {name: Item(name, is_dir=True) for name in folders}
             for path in cloud.data:
                 folder, _, name = path.rpartition("/")
                 if folder == directory and (

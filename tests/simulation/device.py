@@ -14,7 +14,7 @@ from tests.simulation.scheduler import Crash, Violation
 DAEMON = {"step": 3, "transfer": 4}
 COMMANDS = {
     "sync": 9,
-    "pull": 3,
+    "pull": 4,
     "resolve": 2,
     "restore": 2,
     "save": 1,
@@ -140,9 +140,9 @@ class Device:
         )
 
     def _restore(self, campaign, wanted=""):
-        entry = (
-            timeline.find(campaign, wanted) if wanted else self.world.rng.choice(campaign.history.entries())
-        )
+        if not (entries := campaign.history.entries()):
+            return
+        entry = timeline.find(campaign, wanted) if wanted else self.world.rng.choice(entries)
         hashes = _hashes(campaign.history.files(entry.seq))
         made = restore.restore(campaign, entry)
         self._report(campaign, made)

@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 from greenlet import getcurrent, greenlet
 
+_DELICATE = ("rename", "exchange", "remove", "write")  # crashes are likelier where they matter most
+
 
 class Crash(BaseException):
     """`kill -9`. Every later step of the dying process raises it again, so no clean-up takes effect."""
@@ -33,7 +35,7 @@ class Scheduler:
         self.trace = []
         self.steps = 0
         self.switch_rate = rng.choice([0.03, 0.15, 0.5])
-        self.crash_rate = rng.choice([0, 0.01, 0.03])
+        self.crash_rate = rng.choice([0, 0.005, 0.02])
         self.calm = self.over = False
         self.crashes = self.switches = 0
         self._held = set()
@@ -60,7 +62,7 @@ class Scheduler:
                     actor.throw(Crash)
 
     def point(self, what, *, games_only=False):
-        """Before a step that others can see. `games_only`: inside a transaction, which only a game ignores."""
+        """Before a step that others can see. `games_only`: in a transaction, which only a game ignores."""
         actor = getcurrent()
         if actor.killed:
             raise Crash
@@ -76,7 +78,7 @@ class Scheduler:
                 game.parent = actor
                 game.switch()
                 game.parent = self._main
-        elif actor.device and roll < self.crash_rate:
+        elif actor.device and roll < self.crash_rate * (5 if what.startswith(_DELICATE) else 1):
             self.crashes += 1
             self.trace.append((actor.name, "CRASH"))
             for other in self.actors:

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 from qfsyncd import system
@@ -15,7 +16,7 @@ from qfsyncd.campaigns.folder import Folder
 from qfsyncd.config import CampaignConfig, Settings
 from qfsyncd.history.database import Database
 from qfsyncd.home import Home
-from qfsyncd.sync import campaign, clone, records
+from qfsyncd.sync import campaign, clone, marker, records
 from tests.simulation import device as devices
 from tests.simulation.cloud import Cloud, CloudRemote
 from tests.simulation.player import DIRECTORIES, MANIFEST, Disk, Player, first_files
@@ -25,6 +26,14 @@ NAMES = ("A", "B", "C")
 _ROUNDS = 6
 
 
+class _Start(NamedTuple):
+    """An empty remote; three devices in step; or one device a turn ahead."""
+
+    remote: dict
+    folders: dict
+    histories: dict
+
+
 class Failure(AssertionError):
     def __init__(self, seed, cause, trace):
         super().__init__(f"{cause}. Replay it with: python -m tests.simulation --seed {seed}")
@@ -32,7 +41,7 @@ class Failure(AssertionError):
 
 
 class World:
-    """Use as a context manager, then `play` any number of seeds. Each starts from three devices in step."""
+    """Use as a context manager, then `play` any number of seeds. Each starts from one of `_starts`."""
 
     def __enter__(self):
         self._stack = ExitStack()
@@ -41,14 +50,12 @@ class World:
         self.settings = Settings(keep_days=0, keep_saves=2, device_name="simulated")
         self.counts = Counter()
         self._stand_in()
-        self._files, self._histories = first_files(), {}
-        self._remote = self._files
-        self._begin(0)
-        self._calmly(lambda: [self._as(device, device.perform, "command", "sync") for device in self.devices])
-        for device in self.devices:
-            device.close()
-            self._histories[device.name] = (device.home.state / "history/c.sqlite").read_bytes()
-        self._remote = dict(self.cloud.data)
+        files = first_files()
+        self._starts = [
+            _Start({marker.PATH: b'{"format": 1, "id": "cloud"}'}, dict.fromkeys(NAMES, files), {})
+        ]
+        self._starts += [self._start_after("ABC", plays="")]
+        self._starts += [self._start_after("A", plays="A")]
         self.counts.clear()
         return self
 
@@ -72,27 +79,46 @@ class World:
         self.counts.update({"remote faults": cloud.faults, "sleeps": cloud.sleeps})
         return scheduler.trace
 
-    def _begin(self, seed):
+    def _start_after(self, syncs, plays):
+        """The last start, after some devices have played and synced with no faults."""
+        self._begin(0, self._starts[-1])
+        for device in self.devices:
+            if device.name in plays:
+                self._calmly(Player("earlier", device.disk, self.scheduler).turn)
+            if device.name in syncs:
+                self._calmly(partial(self._as, device, device.perform, "command", "sync"))
+            device.close()
+        return _Start(
+            self.cloud.data,
+            {
+                device.name: device.disk.files() | {MANIFEST: device.disk.get(MANIFEST)}
+                for device in self.devices
+            },
+            {device.name: (device.home.state / "history/c.sqlite").read_bytes() for device in self.devices},
+        )
+
+    def _begin(self, seed, start=None):
         self.rng = random.Random(seed)
+        start = start or self.rng.choices(self._starts, (1, 5, 4))[0]
         self.scheduler = Scheduler(self.rng)
-        self.cloud = Cloud(self.scheduler, self._remote)
+        self.cloud = Cloud(self.scheduler, start.remote, start.folders.values() if start.histories else ())
         self.saves, self.last_local_write, self.devices = {}, {}, []
         for name in NAMES:
             root, home = self.place / name, Home.at(self.place / f"home-{name}")
-            self._reset(root, home, self._histories.get(name))
+            self._reset(root, start.folders[name], home, start.histories.get(name))
             entry = CampaignConfig(
                 name="c", id="c", path=root, remote="simulated:", auto_pull=self.rng.random() < 0.5
             )
             self.devices.append(devices.Device(name, self, home, entry))
 
-    def _reset(self, root, home, history):
+    def _reset(self, root, files, home, history):
         disk = Disk(root)
         for folder in ("", *DIRECTORIES):
             os.makedirs(f"{root}/{folder}", exist_ok=True)
             for entry in os.scandir(f"{root}/{folder}"):
-                if entry.is_file() and f"{folder}/{entry.name}".lstrip("/") not in self._files:
+                if entry.is_file() and f"{folder}/{entry.name}".lstrip("/") not in files:
                     os.unlink(entry)
-        for path, data in self._files.items():
+        for path, data in files.items():
             disk.put(path, data)
         shutil.rmtree(home.state / "history", ignore_errors=True)
         if history:
@@ -101,12 +127,12 @@ class World:
     def _cast(self):
         """Who plays, and what each device does meanwhile."""
         rng, actors = self.rng, []
-        busy = rng.sample(self.devices, rng.choice([1, 2, 2, 2, 3]))
+        busy = rng.sample(self.devices, rng.choice([1, 1, 2, 2, 2, 3]))
         for device in busy:
             player = Player(device.name, device.disk, self.scheduler)
-            if rng.random() < 0.6:  # already played, so that there is something to fight over
+            if rng.random() < 0.45:  # already played, so that there is something to fight over
                 self._calmly(player.turn)
-            if rng.random() < 0.5:
+            if rng.random() < 0.4:
                 actors.append(Actor(f"game {device.name}", partial(_repeat, player.turn, rng.randint(1, 2))))
             for process, weights, most in (("command", devices.COMMANDS, 3), ("daemon", devices.DAEMON, 2)):
                 if process == "command" or rng.random() < 0.35:
@@ -114,7 +140,7 @@ class World:
                     actors.append(
                         Actor(f"{device.name} {process}", partial(_operate, device, process, chosen), device)
                     )
-        if rng.random() < 0.25:
+        if rng.random() < 0.25 and MANIFEST in self.cloud.data:
             player = Player("cloud", self.cloud, self.scheduler)
             actors.append(Actor("cloud game", partial(_repeat, player.turn, rng.randint(1, 2))))
         return actors
