@@ -151,8 +151,10 @@ def _parse(text: str, path: Path) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Invalid(f"{path} is not valid TOML: {error}.", "Correct that line.") from None
     version = values.pop("version", FORMAT)
-    if version != FORMAT:
-        raise TooNew(str(path), version, FORMAT)
+    if str(version).strip() not in (f"{FORMAT}", f"{FORMAT}.0"):
+        if re.fullmatch(r"[1-9][0-9]{0,8}", str(version)):
+            raise TooNew(str(path), version, FORMAT)
+        raise Invalid(f"{path}: `version` is not a format number.", f"Set it to {FORMAT}.")
     tables = values.pop("campaigns", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise Invalid(f"{path}: `campaigns` is not a list of tables.", "Start each with [[campaigns]].")

@@ -54,10 +54,16 @@ def sync_directory(path: Path) -> None:
 
 def make_directories(path: Path) -> None:
     """Like `mkdir -p`, with each new name made durable."""
-    if not path.is_dir():
+    try:
+        path.mkdir()  # not asked first: FUSE and NFS may still remember a folder that is gone
+    except FileNotFoundError:
         make_directories(path.parent)
         path.mkdir(exist_ok=True)
-        sync_directory(path.parent)
+    except OSError:
+        if path.is_dir():
+            return
+        raise
+    sync_directory(path.parent)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from qfsyncd.config import CampaignConfig, Settings
 from qfsyncd.errors import Invalid
 from qfsyncd.home import Home
 from qfsyncd.sync import registry
+from qfsyncd.sync.campaign import Campaign
 from tests.support.needs import PROJECT
 
 EXAMPLE = (PROJECT / "config.example.toml").read_text()
@@ -88,7 +89,8 @@ def test_a_mistake_is_named_with_its_file(home, text, words):
 def test_commands_keep_comments_settings_and_a_link_to_the_file(home, tmp_path, start):
     home.config.symlink_to(tmp_path / "dotfile")
     before = load(home, start).settings
-    entry = registry.register(home, CampaignConfig(name='a "b"', path=tmp_path / "a\\b"))
+    with Campaign(home, CampaignConfig(name='a "b"', path=tmp_path / "a\\b"), before) as campaign:
+        entry = registry.register(campaign)
     entry = registry.update(home, entry, paused=True)
     assert config.load(home) == config.Config(settings=before, campaigns=[entry])
     registry.remove(home, entry)

@@ -65,6 +65,7 @@ class Kind(Protocol):
     required_directories: tuple[str, ...]
     archive_directories: tuple[str, ...]  # the trees that get directory entries in a ZIP
     media_directories: tuple[str, ...]
+    named_files: frozenset[str]  # canonical by their own name, in folders that may not be
     vital_files: tuple[str, ...]  # emptying one of these is a hold
     skipped_directories: frozenset[str]  # names that a scan never enters
 

@@ -162,7 +162,7 @@ class Folder:
                 scan.fresh_bytes += len(data)
 
     def _may_hold_saves(self, directory: str) -> bool:
-        inside = (path.startswith(f"{directory}/") for path in (*self.kind.vital_files, *self.stamps))
+        inside = (path.startswith(f"{directory}/") for path in (*self.kind.named_files, *self.stamps))
         return self.kind.classify(f"{directory}/file") == "canonical" or any(inside)
 
     def _unreadable(self, path: str, error: OSError) -> Invalid:

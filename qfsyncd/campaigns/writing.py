@@ -16,7 +16,7 @@ LOCKED_PREFIX = f"{system.TEMP_PREFIX}locked-"
 
 
 def swap_manifest(path: Path, expected: bytes | None, new: bytes) -> None:
-    """Replace the manifest only if it is still `expected`. If the game wrote in between, its version stays."""
+    """Replace the manifest only if it is still `expected`. If the game wrote in between, it wins."""
     moved = Moved(f"The game wrote {path} at the same moment.", "Try again.")
     staged = system.write_temporary(path.parent, [new], system.mode_of(path), LOCKED_PREFIX)
     try:
@@ -25,7 +25,7 @@ def swap_manifest(path: Path, expected: bytes | None, new: bytes) -> None:
         if expected is None or not system.exchange(staged, path):
             system.rename(staged, path)
         elif (displaced := staged.read_bytes()) != expected:
-            # Put the game's back. If it wrote once more meanwhile, that newer one comes out, and goes back too.
+            # Put the game's back. If it wrote again meanwhile, the newer one comes out and goes back too.
             while system.exchange(staged, path) and (newest := staged.read_bytes()) != new:
                 new, displaced = displaced, newest
             raise moved

@@ -48,14 +48,11 @@ def describe(report: dict[str, Any]) -> list[str]:
     lines = [f"{_styled(plain(report['name']), 1)}  {_styled(state, _COLOURS.get(state, 31))}"]
     details = []
     if report["revision"]:
-        details.append(
-            f"{report['summary'] or 'Saved'} (revision {report['revision']}{_since(', saved', report['savedAt'])})"
-        )
+        saved = _since(", saved", report["savedAt"])
+        details.append(f"{report['summary'] or 'Saved'} (revision {report['revision']}{saved})")
     if report["remote"]:
-        verified = _since("verified", report["verifiedAt"]) or "not verified yet"
-        details.append(
-            f"Remote: {report['remote']}, {'' if state == 'synced' or not report['verifiedAt'] else 'last '}{verified}"
-        )
+        verified = _since("verified" if state == "synced" else "last verified", report["verifiedAt"])
+        details.append(f"Remote: {report['remote']}, {verified or 'not verified yet'}")
     details += filter(None, [report["cause"]])
     if report["conflict"]:
         details += sides(report["conflict"])

@@ -49,7 +49,8 @@ def log(wanted: str | None, limit: int | None, spoilers: bool, as_json: bool) ->
     if total > len(rows):
         say(f"{total - len(rows):,} older: `qfsyncd log {campaign.ref} -n {total}` lists them all.")
     next_step(
-        f"`qfsyncd diff {campaign.ref} ID` shows one, and `qfsyncd restore {campaign.ref} ID` goes back to it."
+        f"`qfsyncd diff {campaign.ref} ID` shows one, and"
+        f" `qfsyncd restore {campaign.ref} ID` goes back to it."
     )
 
 
@@ -111,7 +112,8 @@ def diff(words: tuple[str, ...], spoilers: bool, as_json: bool) -> None:
         say("  No file differs." if found["to"] else "  That side could not be fetched whole.")
     if found["conflict"]:
         next_step(
-            f"`qfsyncd resolve {campaign.ref} --keep local` or `--keep remote`. The other side stays in history."
+            f"`qfsyncd resolve {campaign.ref} --keep local` or `--keep remote`."
+            " The other side stays in history."
         )
 
 
@@ -179,7 +181,8 @@ def restore(words: tuple[str | None, str], place: Path | None, as_json: bool) ->
         entry = timeline.find(campaign, words[1])
         if place is None:
             made = restoring.restore(campaign, entry)
-            done = f"Restored {entry.name} as revision {made.revision}. The folder as it was is in `qfsyncd log`."
+            done = f"Restored {entry.name} as revision {made.revision}."
+            done += " The folder as it was is in `qfsyncd log`."
             conclude(campaign, as_json, done)
             return
         root = restoring.restore_to(campaign, entry, registry.real(place))

@@ -1,4 +1,4 @@
-"""What the daemon tells the world: a stream of every event, and a notice, once, for those that need the player."""
+"""A stream of every event, and a notice, once, for those that need the player."""
 
 import queue
 import threading
@@ -48,7 +48,7 @@ def event(kind: str, campaign: str | None, **fields: object) -> Event:
 
 
 def notices(report: Report, told: list[str], settings: Settings) -> tuple[list[Event], list[str]]:
-    """The notices that are due, and what the player will then have been told. Each is told once while it lasts."""
+    """The notices that are due, and what the player will then have been told. Each is told once."""
     state, since = report["state"], report.get("unpushedSince")
     current = {}
     if state in ("conflict", "held", "behind"):

@@ -51,9 +51,9 @@ def run(home: Home, loaded: Config) -> None:
         daemon = Daemon(home, loaded)
         server = Server(home, daemon)
         stack.callback(server.close)
-        system.tell_systemd("READY=1")
         daemon.start()
         server.start()
+        system.tell_systemd("READY=1")
         log.info("qfsyncd %s is watching %s", __version__, count(len(loaded.campaigns), "campaign"))
         while not stopping.wait(min(_TICK_SECONDS, (system.watchdog_seconds() or 60) / 3)):
             daemon.tick()

@@ -1,4 +1,4 @@
-"""The HTTP API on the Unix socket. Each client has a thread and a deadline, so none can hold up the daemon."""
+"""The HTTP API on the Unix socket. Each client has a thread and a deadline, so none can hold us up."""
 
 import json
 import logging

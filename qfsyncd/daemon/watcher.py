@@ -1,4 +1,4 @@
-"""File events, as hints to look again. A folder that was replaced, or could not be watched, is watched anew."""
+"""File events, as hints. A folder that was replaced, or could not be watched, is watched anew."""
 
 import os
 import time
@@ -95,6 +95,6 @@ class Watch(events.FileSystemEventHandler):
             self._watcher.users[self._watch] = self._watcher.users.get(self._watch, 0) + 1
         except OSError as error:
             self.failure = (
-                f"Cannot watch {self._root} ({error.strerror}), so changes are found only by the regular scan."
-                " Run `qfsyncd doctor`."
+                f"Cannot watch {self._root} ({error.strerror}), so changes are found only by the regular"
+                " scan. Run `qfsyncd doctor`."
             )

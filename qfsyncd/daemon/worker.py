@@ -194,7 +194,7 @@ class Worker:
         self._announce("saved", entry.revision, entry.save_id, "saved revision %s")
 
     def _offer(self, sound: int | None) -> None:
-        """Push each new save at once, unless the remote is failing: then they wait for the retry, and go as one."""
+        """Push each new save at once. While the remote fails, they wait for the retry and go as one."""
         if sound != self._offered:
             self._offered = sound
             if not self._failures:

@@ -51,7 +51,7 @@ class Content:
                 "INSERT INTO content VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 *(bytes.fromhex(blob.sha256), blob.size, base, keep, generation, packed),
             )
-            if base in self._cache:  # superseded, so it is the first to go
+            if base and base in self._cache:  # superseded, so it is the first to go
                 self._cache.move_to_end(base, last=False)
             self._remember(made, data)
             return made

@@ -51,6 +51,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
         self._depth = 0
+        self.lost: Damaged | None = None  # set once this process has set a file aside
 
     def transaction(self, *, write: bool = False) -> AbstractContextManager[object]:
         """Inner transactions join the outer one, which must be the writing one if any is."""
@@ -124,10 +125,11 @@ class Database:
                         system.rename(Path(f"{self.path}{suffix}"), Path(f"{aside}{suffix}"))
                 system.sync_directory(self.path.parent)
             self.close()
-        return Damaged(
+        self.lost = Damaged(
             f"The history file was damaged ({cause}), and is set aside as {aside}.",
             "A new history starts from the campaign folder: run the command again.",
         )
+        return self.lost
 
     def set_aside_files(self) -> list[Path]:
         return sorted(self.path.parent.glob(f"{self.path.name}.damaged-*-????"))

@@ -1,4 +1,4 @@
-"""What sync needs from a remote: a slow store of files, with no locks, conditional writes or instant listings.
+"""What sync needs from a remote: a slow file store, with no locks, conditional writes or instant listings.
 
 Paths are relative to the remote's root and use `/`; the root itself is "". Every method may be called from
 several threads at once. Failures are `Offline` (worth retrying) or `Held` (twins, a link or a document

@@ -10,10 +10,11 @@ from typing import BinaryIO
 from qfsyncd import system
 from qfsyncd.errors import Held, Offline, from_os
 from qfsyncd.remotes.base import Item
-from qfsyncd.saveset.paths import parents
+from qfsyncd.saveset.paths import CANONICAL_TREES, parents
+from qfsyncd.saveset.record import OURS
 
 # Outside the campaign's own folders, so that the game never lists a half-written file.
-STAGING = ".qfsyncd/tmp"
+STAGING = f"{OURS}/tmp"
 ABANDONED_SECONDS = 86400
 
 
@@ -97,6 +98,7 @@ class FolderRemote:
             with self._at(path) as place:
                 system.remove(place)
                 system.sync_directory(place.parent)
+                self._prune(path)
 
     def make_directory(self, path: str) -> None:
         with self._at(f"{path}/." if path else "") as place:
@@ -107,6 +109,14 @@ class FolderRemote:
 
     def close(self) -> None:
         """Nothing stays open between calls."""
+
+    def _prune(self, removed: str) -> None:
+        """Remove the subfolders that a file leaves empty: where case folds, their spelling lingers."""
+        with suppress(OSError):
+            for folder in reversed(parents(removed)[1:]):
+                if folder in CANONICAL_TREES or folder.startswith(OURS):
+                    return
+                (self._root / folder).rmdir()
 
     def _is_file(self, path: str) -> bool:
         item = self.stat(path)

@@ -70,7 +70,9 @@ class Save:
 
 
 def whole_number(value: object) -> int | None:
-    """A count as the game reads it: it accepts "2" for 2."""
+    """A count as the game reads it: it accepts "2" and 2.0 for 2."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,15}\s*", value):
         return int(value)
     return value if type(value) is int and 0 <= value < 10**15 else None

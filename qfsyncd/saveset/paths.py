@@ -28,7 +28,7 @@ CANONICAL_TREES = (*REQUIRED_DIRECTORIES, "dm", "images/prompts")
 MEDIA_TREES = ("images/assets", "images/viewers", "audio")
 EXCLUDED_SEGMENTS = frozenset({".git", ".questforge", ".pytest_cache", "__pycache__", "rules"})
 
-_CANONICAL_FILES = frozenset(
+NAMED_FILES = frozenset(
     {*REQUIRED_FILES, "campaign-conception.json", "analytics/session-events.jsonl", "audio/library.json"}
 )
 _CANONICAL_PREFIXES = tuple(f"{tree}/" for tree in CANONICAL_TREES)
@@ -54,7 +54,7 @@ def classify(path: str) -> PathClass:
         or (len(name) > 4 and name[-4:].lower() in (".pyc", ".pyo", ".zip"))
     ):
         return "excluded"
-    if path in _CANONICAL_FILES or f"{path}/".startswith(_CANONICAL_PREFIXES):
+    if path in NAMED_FILES or f"{path}/".startswith(_CANONICAL_PREFIXES):
         return "canonical"
     if path == "images/visual-gallery.html" or f"{path}/".startswith(_MEDIA_PREFIXES):
         return "media"

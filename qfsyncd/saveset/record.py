@@ -1,7 +1,7 @@
 """Records and folded lineages: the immutable ZIPs in a remote's `.qfsyncd/records/`.
 
-A record holds `record.json`, the staged manifest, and the new and replaced bytes of each changed file. A folded
-lineage holds only `record.json`. The name gives the save and a hash of the ZIP itself.
+A record holds `record.json`, the staged manifest, and the new and replaced bytes of each changed file.
+A folded lineage holds only `record.json`. The name gives the save and a hash of the ZIP itself.
 """
 
 import hashlib

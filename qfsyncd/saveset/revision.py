@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from qfsyncd.errors import Invalid
-from qfsyncd.saveset import identity
+from qfsyncd.saveset import identity, limits
 from qfsyncd.saveset.identity import Files, Pair
 from qfsyncd.saveset.manifest import Document, Save, autosave, pair_of
 from qfsyncd.saveset.paths import segment_order
@@ -19,11 +19,13 @@ def timestamp(when: float) -> str:
 
 def render(document: Document) -> bytes:
     try:
-        return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+        data = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
     except RecursionError:  # Python reads deeper JSON than it can indent
         raise Invalid(
             "The manifest is nested too deeply to write.", "Put a good copy in its place."
         ) from None
+    limits.check_manifest(len(data), "The manifest of this save")
+    return data
 
 
 def with_storage(document: Document, **fields: object) -> Document:

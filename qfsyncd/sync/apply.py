@@ -62,7 +62,7 @@ def begin(
 
 
 def finish(campaign: Campaign, present: Look | None = None) -> None:
-    """Carry out the intent: files, then the manifest. Raises `Moved` or `Held` if the folder was written to."""
+    """Carry out the intent: files, then the manifest. Raises `Moved` or `Held` if the folder changes."""
     state = campaign.local()
     intent = state.intent
     assert intent
@@ -160,6 +160,7 @@ def _replace_files(present: Look, before: Files, target: Files) -> None:
         for path in dropped:
             _require_unchanged(campaign, path, found)
             system.remove(root / path)
+            _prune(campaign, path)
         for path in written:
             _make_room(root / path)
             _require_unchanged(campaign, path, found)
@@ -171,9 +172,19 @@ def _replace_files(present: Look, before: Files, target: Files) -> None:
     for directory in campaign.kind.required_directories:
         system.make_directories(root / directory)
     # Also those that an interrupted attempt changed and never synced.
-    for folder in sorted({(root / path).parent for path in differing(before, target)}):
+    for folder in sorted(
+        {root / up for path in differing(before, target) for up in paths.parents(path) or [""]}
+    ):
         if folder.is_dir():
             system.sync_directory(folder)
+
+
+def _prune(campaign: Campaign, dropped: str) -> None:
+    """Remove the folders that a dropped file leaves empty: where case folds, their spelling lingers."""
+    with suppress(OSError):
+        for folder in reversed(paths.parents(dropped)[1:]):
+            if folder not in campaign.kind.archive_directories:
+                (campaign.root / folder).rmdir()
 
 
 def _make_room(place: Path) -> None:

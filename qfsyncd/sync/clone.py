@@ -14,7 +14,7 @@ from qfsyncd.errors import Held, Invalid, Moved, NeedsDecision, NotWhole
 from qfsyncd.home import Home
 from qfsyncd.remotes import open_remote
 from qfsyncd.saveset import record, revision
-from qfsyncd.sync import apply, fetch, findings, keep, link, media, pull, registry, standing
+from qfsyncd.sync import apply, fetch, findings, keep, link, marker, media, pull, registry, standing
 from qfsyncd.sync import save as saving
 from qfsyncd.sync import survey as surveys
 from qfsyncd.sync.campaign import Campaign
@@ -24,8 +24,9 @@ from qfsyncd.sync.state import Link
 from qfsyncd.sync.survey import Survey
 
 _FORCE = (
-    "Wait if the game is playing there. To copy what is there as it is, run `qfsyncd clone REMOTE DIR --force`;"
-    " then `qfsyncd migrate DIR --apply` if it is from an older Questforge, and `qfsyncd resolve DIR --keep local`."
+    "Wait if the game is playing there. To copy what is there as it is, run"
+    " `qfsyncd clone REMOTE DIR --force`; then `qfsyncd migrate DIR --apply` if it is from an older"
+    " Questforge, and `qfsyncd resolve DIR --keep local`."
 )
 
 
@@ -43,6 +44,7 @@ def clone(
     remote = open_remote(address, loaded.settings, home)
     with closing(Connection(remote, home.directory("tmp"), progress)) as connection:
         remote.prepare(create=False)
+        marker.read(connection)
         kind = _kind_of(connection)
         root = kind.destination(registry.real(place))
         writing.require_empty(root)
@@ -73,7 +75,7 @@ def _fill(campaign: Campaign, force: bool) -> CampaignConfig:
         state = campaign.link()
         try:
             whole = saving.retrying(lambda: _prepare(campaign, state, force))
-            entry = registry.register(campaign.home, campaign.config)
+            entry = registry.register(campaign)
         except BaseException:
             _undo(campaign, existed)
             raise
@@ -92,7 +94,7 @@ def _fill(campaign: Campaign, force: bool) -> CampaignConfig:
 
 
 def _prepare(campaign: Campaign, state: Link, force: bool) -> bool:
-    """Fetch a whole save and note the intent to apply it. With `force`, fall back to copying what is there."""
+    """Fetch a whole save and note the intent to apply it. `force` falls back to copying what is there."""
     survey = surveys.take(campaign, state)
     try:
         surveys.require_readable(survey, state)

@@ -61,13 +61,15 @@ def invalid_remote(survey: Survey, problem: Invalid) -> Held:
     )
 
 
-def keep_replaced(survey: Survey, found: findings.Findings, replaced: Files, *, always: bool = False) -> None:
-    """Before the remote's files are overwritten, give history whichever it lacks, in an entry of their own."""
+def keep_replaced(
+    survey: Survey, found: findings.Findings, replaced: Files, *, always: bool = False
+) -> Entry | None:
+    """Before the remote's files are overwritten, give history those it lacks, in their own entry."""
     campaign = survey.campaign
     history = campaign.history
     lacking = {path: blob for path, blob in replaced.items() if not history.has(blob)}
     if not lacking and not always:
-        return
+        return None
     if fetch_files(survey, lacking):
         raise survey.moved()
     listed = survey.save
@@ -75,10 +77,11 @@ def keep_replaced(survey: Survey, found: findings.Findings, replaced: Files, *, 
     files = {path: blob for path, blob in state.items() if blob and history.has(blob)}
     if listed and files == listed.files:
         own = listed.pair in history.lineage
-        keep.add_save(campaign, listed, "remote", device=survey.device(listed.pair), own=own, protected=True)
-    else:
-        note = "what was on the remote before it was replaced"
-        keep.add_draft(campaign, files, survey.data, note, protected=True, device="")
+        return keep.add_save(
+            campaign, listed, "remote", device=survey.device(listed.pair), own=own, protected=True
+        )
+    note = "what was on the remote before it was replaced"
+    return keep.add_draft(campaign, files, survey.data, note, protected=True, device="")
 
 
 def _from_remote(survey: Survey, path: str, blob: Blob) -> bytes | None:

@@ -55,7 +55,7 @@ def audit(survey: Survey, wanted: Collection[str], *, deep: bool = False) -> Fin
     campaign = survey.campaign
     connection, kind = campaign.connection, campaign.kind
     findings = Findings(system.elapsed())
-    above = {parent for path in (*wanted, *kind.vital_files) for parent in paths.parents(path)}
+    above = {parent for path in (*wanted, *kind.named_files) for parent in paths.parents(path)}
 
     def matters(item: Item) -> bool:
         if item.path in wanted or item.path in above:

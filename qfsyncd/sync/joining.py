@@ -18,6 +18,9 @@ from qfsyncd.sync.survey import Survey
 
 def surveyed(campaign: Campaign, link: Link) -> Survey:
     """A survey of a remote that holds this campaign, or nothing."""
+    if campaign.local().tip is None:  # a history that has started afresh must first know the folder's save
+        with campaign.lock("folder"):
+            saving.catch_up(campaign)
     survey = surveys.take(campaign, link)
     travels = not campaign.kind.manifest_in_folder
     if travels and link.verified is None and survey.campaign_id not in (None, campaign.local().campaign_id):

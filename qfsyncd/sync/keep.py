@@ -25,18 +25,18 @@ def keep_files(campaign: Campaign, view: View, known: Files) -> None:
 
 
 def add_draft(campaign: Campaign, files: Files, manifest: bytes | None, note: str, **fields: Any) -> Entry:
-    """A draft of files that history already has, unless the latest entry is that same draft."""
+    """A draft of files that history already has, unless the latest since our save is that draft."""
     history = campaign.history
     with campaign.writing():
-        last = history.first("seq = (SELECT max(seq) FROM entries)")
+        head = history.entry(campaign.local().head) or Entry()
+        last = history.first("seq > ? AND revision IS NULL", head.seq)
         same_manifest = manifest is None or (
             last and last.manifest == history.content.find(blob_of(manifest))
         )
-        if last and last.draft and history.files(last.seq) == files and same_manifest:
+        if last and history.files(last.seq) == files and same_manifest:
             if fields.get("protected"):
                 history.update(last.seq, protected=True, note=note)
             return last
-        head = history.entry(campaign.local().head) or Entry()
         entry = campaign.new_entry(
             "draft", rank=head.rank, session=head.session, scene=head.scene, note=note, **fields
         )
@@ -44,7 +44,7 @@ def add_draft(campaign: Campaign, files: Files, manifest: bytes | None, note: st
 
 
 def keep_draft(look: Look, note: str, *, files: Files | None = None, protected: bool = False) -> Entry | None:
-    """Keep the folder as it is. Returns the entry that holds it, which is the newest save if nothing differs."""
+    """Keep the folder as it is. Returns the entry that holds it: the newest save, if nothing differs."""
     campaign, head = look.campaign, look.head
     # The manifest is worth keeping only when history has nothing like it.
     manifest = None if look.relation == "same" and head and head.pair == look.state.tip else look.listed.data

@@ -9,7 +9,7 @@ from qfsyncd.config import CampaignConfig
 from qfsyncd.errors import Invalid, LoginNeeded, Moved, Offline
 from qfsyncd.remotes import open_remote
 from qfsyncd.saveset import record
-from qfsyncd.sync import records, registry
+from qfsyncd.sync import marker, registry
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.connection import Connection
 from qfsyncd.sync.state import Link
@@ -38,6 +38,7 @@ def link(campaign: Campaign, address: str, *, auto_pull: bool | None = None) -> 
 
 def unlink(campaign: Campaign) -> None:
     with campaign.lock("transfer"):
+        campaign.link()  # refuses a newer history before the config changes
         registry.update(campaign.home, campaign.config, remote=None, auto_pull=None)
         campaign.history.set_note("link", None)
 
@@ -48,7 +49,8 @@ def refuse_overlap(known: list[CampaignConfig], root: Path, directory: Path) -> 
         folder = registry.real(folder)
         if place.is_relative_to(folder) or folder.is_relative_to(place):
             raise Invalid(
-                f"The remote {directory} and the campaign {folder} are the same folder, or one is inside the other.",
+                f"The remote {directory} and the campaign {folder} are the same folder,"
+                " or one is inside the other.",
                 "Choose a folder of its own for the remote.",
             )
 
@@ -71,7 +73,7 @@ def _probe(campaign: Campaign, connection: Connection) -> str:
                 f"{remote.address} is the campaign {campaign.root} itself, by another route.",
                 "Choose a folder of its own for the remote.",
             )
-        return records.folder_ref(connection)
+        return marker.folder_ref(connection)
     except LoginNeeded:
         raise
     except (Offline, Moved) as error:

@@ -161,8 +161,10 @@ class Look:
     def hold(self) -> Held | None:
         campaign, state = self.campaign, self.state
         sound = campaign.history.entry(state.sound)
-        ways = f"Run `qfsyncd restore {campaign.ref} {sound.id if sound else 'ID'}` to go back to the last good save"
-        ways += f", or `qfsyncd save {campaign.ref} --force` to keep the folder as it is."
+        ways = (
+            f"Run `qfsyncd restore {campaign.ref} {sound.id if sound else 'ID'}` to go back to the last good"
+            f" save, or `qfsyncd save {campaign.ref} --force` to keep the folder as it is."
+        )
         where = campaign.root / campaign.kind.manifest_name
         if self.relation == "stranger":
             return Held(f"{where} now belongs to another campaign.", ways)
@@ -203,7 +205,7 @@ class Look:
         return self.campaign.kind.position(self.view, self.listed.document, before)
 
     def own_line(self) -> list[Pair]:
-        """What a new revision must follow besides the manifest's own save: ours, if the manifest has left it."""
+        """What a new revision follows besides the manifest's save: ours, if the manifest has left it."""
         if self.relation in ("same", "forward") or not self.state.tip:
             return []
         return [*(self.head.recent if self.head else []), self.state.tip]

@@ -112,7 +112,7 @@ def ensure_listed(campaign: Campaign, save: Save) -> dict[str, tuple[str, str]]:
 
 
 def fetch_listed(survey: surveys.Survey, save: Save) -> None:
-    """Bring a `complete` save's media into the folder. A different file of the same name is kept beside it."""
+    """Bring a `complete` save's media into the folder. A different file of that name is kept too."""
     campaign, agreed = survey.campaign, _agreed(survey.campaign)
     wanted = {path: blob for path, blob in sorted(save.media.items()) if hash_local(campaign, path) != blob}
     writing.refuse_links(campaign.root, wanted)

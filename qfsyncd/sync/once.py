@@ -1,4 +1,4 @@
-"""A cached property with no lock. Python 3.11's shares one among all instances, so one campaign could stall another."""
+"""A cached property with no lock. In Python 3.11 all instances share one, so campaigns would queue."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from qfsyncd import system
-from qfsyncd.errors import Damaged, Held, Moved, QfError
+from qfsyncd.errors import Damaged, Moved, QfError
 from qfsyncd.saveset import paths, receipts, revision, verdict
 from qfsyncd.saveset.identity import Blob, Files, Pair, differing
 from qfsyncd.saveset.manifest import Document, Save, pair_of
-from qfsyncd.sync import fetch, findings, joining, media, records, standing
+from qfsyncd.sync import fetch, findings, folding, joining, marker, media, records, standing
 from qfsyncd.sync import save as saving
 from qfsyncd.sync import survey as surveys
 from qfsyncd.sync.campaign import Campaign
@@ -19,12 +19,11 @@ from qfsyncd.sync.findings import Findings
 from qfsyncd.sync.look import read_listed
 from qfsyncd.sync.state import Link
 from qfsyncd.sync.survey import Survey
-from qfsyncd.text import some
 
 CHECK_SECONDS = 10
 _RECHECKS = 6
 AUDIT_SECONDS = 86400
-# How much of the remote to compare. "idle": all of it, if there is nothing to send. "deep": read, not recalled.
+# How much of the remote to compare. "idle": all of it, if there is nothing to send. "deep": reread it.
 Audit = Literal["due", "idle", "all", "deep"]
 
 
@@ -143,6 +142,7 @@ class _Push:
         survey, files = self.survey, self.save.files
         listed = survey.save.files if survey.save else {}
         if whole:
+            marker.read(self.connection)
             found = findings.audit(
                 survey, {*files, *findings.listed_paths(survey), *self.link.suspects}, deep=deep
             )
@@ -155,11 +155,7 @@ class _Push:
             found = findings.check(
                 survey, differing(listed, files) | differing(self.verified, files) | suspects
             )
-        # Where names fold, a file that is being renamed by case alone answers to its new name already.
-        for pair in paths.folding_pairs(found.present):
-            for old, new in (pair, pair[::-1]):
-                if old not in files and new not in listed and found.blobs[old] == found.blobs[new]:
-                    found.blobs[new] = None
+        folding.drop_aliases(self.campaign, found, files, listed)
         consented = self.consent.files if self.consent else {}
         findings.require_whole(survey, self.link, found, [files, self.verified, consented])
         return found
@@ -218,7 +214,7 @@ class _Push:
 
             def renew() -> None:
                 if connection.check(path) not in (found.blobs[path], new.get(path)):
-                    self._refuse_folding([path])
+                    folding.refuse_merged(self.campaign, self.save.files, [path])
                     raise self.survey.moved()
 
             # On this machine a check costs next to nothing, so there it is always renewed.
@@ -239,24 +235,7 @@ class _Push:
         connection.each(
             change, [*sorted(new), *(path for path in dropped if path not in in_the_way)], "Sending"
         )
-        self._refuse_folding(added)
-
-    def _refuse_folding(self, added: list[str]) -> None:
-        files = self.save.files
-        pairs = [
-            pair for pair in paths.folding_pairs(files if added else ()) if not set(pair).isdisjoint(added)
-        ]
-        folded = [
-            f"{first} and {second}"
-            for first, second in pairs
-            if files[first] != files[second]
-            and self.connection.check(first) == self.connection.check(second) is not None
-        ]
-        if folded:
-            raise Held(
-                f"{self.connection.remote.address} takes these for one file: {some(folded, 10)}.",
-                f"Rename one of each pair, then run `qfsyncd sync {self.campaign.ref}`.",
-            )
+        folding.refuse_merged(self.campaign, self.save.files, added)
 
     def _write_manifest(self, document: Document, staged: bytes, target: receipts.Target) -> None:
         item = self.connection.remote.write(self.campaign.kind.manifest_name, io.BytesIO(staged), len(staged))
@@ -290,7 +269,8 @@ class _Push:
     def _note_in_folder(self) -> None:
         """Give the folder's manifest the remote's `storage.cloud`, if it still lists this save."""
         campaign, known = self.campaign, self.connection.manifest
-        if campaign.config.follow or not (known and known[1]) or not campaign.kind.manifest_in_folder:
+        wanted = campaign.config.note_remote and not campaign.config.follow
+        if not (wanted and known and known[1] and campaign.kind.manifest_in_folder):
             return
         cloud = known[1].document["storage"].get("cloud")
         if pair_of(cloud) != self.save.pair:

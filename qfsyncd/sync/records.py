@@ -1,42 +1,22 @@
-"""Our own folder on a remote: its marker, writing records, and folding old ones away."""
-
-import json
-import uuid
-from contextlib import suppress
+"""Our own folder on a remote: writing records, and folding old ones away."""
 
 from qfsyncd import system
-from qfsyncd.errors import Invalid, TooNew
-from qfsyncd.saveset import manifest, record
+from qfsyncd.saveset import record
 from qfsyncd.saveset.identity import Blob, Files, Pair
 from qfsyncd.saveset.manifest import Save
 from qfsyncd.saveset.receipts import Target
+from qfsyncd.sync import marker
 from qfsyncd.sync.campaign import Campaign
-from qfsyncd.sync.connection import Connection, HashingSink
+from qfsyncd.sync.connection import HashingSink
 from qfsyncd.sync.state import Link
 from qfsyncd.sync.survey import Survey
 
-MARKER = f"{record.OURS}/remote.json"
 KEPT_RECORDS = 20
-
-
-def folder_ref(connection: Connection) -> str:
-    """The remote's ID, from its marker, which is made if need be."""
-    data = connection.get(MARKER, 4096)
-    marker = {}
-    with suppress(Invalid):  # a damaged marker holds nothing that a new one lacks
-        marker = manifest.json_object(data or b"", MARKER)
-    if (manifest.whole_number(marker.get("format")) or 0) > record.FORMAT:
-        raise TooNew(f"The remote {connection.remote.address}", marker["format"], record.FORMAT)
-    if isinstance(found := marker.get("id"), str) and found.strip():
-        return connection.remote.folder_ref or found
-    made = connection.remote.folder_ref or str(uuid.uuid4())
-    connection.put_bytes(MARKER, json.dumps({"format": record.FORMAT, "id": made}).encode())
-    return made
 
 
 def target(campaign: Campaign, link: Link) -> Target:
     remote = campaign.connection.remote
-    link.folder_ref = link.folder_ref or remote.folder_ref or folder_ref(campaign.connection)
+    link.folder_ref = link.folder_ref or remote.folder_ref or marker.folder_ref(campaign.connection)
     return Target(remote.provider, link.folder_ref, remote.folder_url)
 
 
@@ -74,7 +54,7 @@ def covering(survey: Survey, save: Save, needed: set[Blob]) -> bool:
 
 
 def prune(survey: Survey, link: Link, save: Save, *, most: int | None) -> None:
-    """After `save` is verified: fold the lineage, or remove records that a fold covers. A little each time."""
+    """Once `save` is verified: fold the lineage, or remove a few of the records that a fold covers."""
     campaign = survey.campaign
     names = {name: parsed for name in sorted(link.settled) if (parsed := record.parse_name(name))}
     folds = [name for name, parsed in names.items() if parsed.is_fold and name not in survey.damaged]

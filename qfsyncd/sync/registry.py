@@ -1,20 +1,22 @@
 """The list of campaigns in `config.toml`: finding, adding, moving and removing."""
 
-import hashlib
 import os
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from qfsyncd import campaigns, config
 from qfsyncd.campaigns.base import Kind
 from qfsyncd.config import CampaignConfig, Config
 from qfsyncd.errors import Invalid, QfError
+from qfsyncd.history.store import History
 from qfsyncd.home import Home
 from qfsyncd.saveset import paths, revision
 from qfsyncd.sync import inspect
 from qfsyncd.sync import save as saving
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.look import read_listed
+from qfsyncd.sync.state import Local
 from qfsyncd.text import some
 
 _SEARCH_DEPTH = 3
@@ -90,16 +92,17 @@ def add(
         name=free_name(loaded, name or kind.default_name(root)),
         path=root,
         kind=kind.name,
-        # The same campaign at the same place finds its history again after `remove`.
-        id=_free_id(loaded, f"{root}\0{campaign_id}"),
+        id=_earlier_id(home, loaded, root, campaign_id) or os.urandom(8).hex(),
         follow=revision.sync_hint(str(root))["detected"] if follow is None else follow,
     )
     with Campaign(home, entry, loaded.settings) as campaign:
         saving.keep_present_state(campaign)
-    return register(home, entry), True
+        return register(campaign), True
 
 
-def register(home: Home, entry: CampaignConfig) -> CampaignConfig:
+def register(campaign: Campaign) -> CampaignConfig:
+    home, entry = campaign.home, campaign.config
+    campaign.history.set_note("root", str(entry.path))
     with config.editing(home) as (present, tables):
         if known := next((other for other in present.campaigns if other.path == entry.path), None):
             return known
@@ -151,6 +154,7 @@ def move(campaign: Campaign, path: Path) -> CampaignConfig:
                     != state.campaign_id
                 ):
                     raise Invalid(f"{root} holds another campaign.", f"Add it with `qfsyncd add {root}`.")
+        campaign.history.set_note("root", str(root))
         return update(home, campaign.config, path=root, id=campaign.config.key)
 
 
@@ -181,7 +185,7 @@ def owns(kind: Kind, root: Path, place: Path) -> bool:
     if not place.is_relative_to(root):
         return False
     inside = place.relative_to(root).as_posix()
-    below = (path.startswith(f"{inside}/") for path in kind.vital_files)
+    below = (path.startswith(f"{inside}/") for path in kind.named_files)
     return place == root or kind.classify(f"{inside}/file") != "excluded" or any(below)
 
 
@@ -192,9 +196,17 @@ def free_name(loaded: Config, wanted: str) -> str:
     return next(name for name in choices if name.casefold() not in taken)
 
 
-def _free_id(loaded: Config, seed: str) -> str:
-    made = hashlib.sha256(seed.encode()).hexdigest()[:16]
-    return _free_id(loaded, made) if any(entry.key == made for entry in loaded.campaigns) else made
+def _earlier_id(home: Home, loaded: Config, root: Path, campaign_id: str) -> str | None:
+    """The history that this campaign had at this place, before `remove` or the loss of config.toml."""
+    listed = {entry.key for entry in loaded.campaigns}
+    unlisted = (path for path in home.directory("history").glob("*.sqlite") if path.stem not in listed)
+    for path in sorted(unlisted, key=os.path.getmtime, reverse=True):
+        history = History(path)
+        with closing(history.db), suppress(QfError):
+            known = Local.of(history.note("local")).campaign_id
+            if history.note("root") == str(root) and campaign_id in ("", known):
+                return path.stem
+    return None
 
 
 def _index(present: Config, entry: CampaignConfig) -> int:

@@ -74,11 +74,9 @@ class _Resolution:
         strange = findings.unexplained(survey, found, [ours])
         survey.require_unmoved()
         broken = bool(strange or survey.fault or None in sides or (survey.has_files and not survey.saves))
-        if broken:
-            fetch.keep_replaced(survey, found, found.present, always=True)
+        other = fetch.keep_replaced(survey, found, found.present, always=True) if broken else None
         consent = push.Consent(found.present, survey.data, list(survey.damaged))
         if side == "local":
-            other = history.first("seq = (SELECT max(seq) FROM entries)") if broken else None
             return Resolved(
                 self._keep_local() if self.foreign else None, next(filter(None, sides), other)
             ), consent

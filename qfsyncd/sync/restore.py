@@ -72,7 +72,7 @@ def restore_to(campaign: Campaign, entry: Entry, place: Path) -> Path:
 
 
 def manifest_bytes(campaign: Campaign, entry: Entry) -> bytes | None:
-    """The manifest that goes with an entry's files. A draft gets the one that was in the folder at the time."""
+    """The manifest that goes with an entry's files. A draft gets the one that the folder had then."""
     history = campaign.history
     if not entry.draft:
         return revision.render(revision.as_saved(history.save(entry.seq)))

@@ -93,7 +93,7 @@ def save(campaign: Campaign, *, force: bool = False, media: Files | None = None)
 
 
 def drop_media(campaign: Campaign) -> None:
-    """Follow a `complete` save with a canonical one of the same files, whatever else the folder holds by now."""
+    """Follow a `complete` save with a canonical one of the same files, whatever the folder holds now."""
     with campaign.lock("folder"):
         look = catch_up(campaign)
         if (
@@ -181,7 +181,7 @@ def write_manifest(campaign: Campaign, old: Listed, new: Save, data: bytes | Non
 
 
 def _adopt(campaign: Campaign, state: Local, committed: Save, head: Save | None) -> Entry | None:
-    """Take the game's save as it is, reading only the files that it changed. Without them, take its lineage."""
+    """Take the game's save as it is, reading only what it changed. If that is gone, take its lineage."""
     known = head.files if head else {}
     with campaign.writing():
         try:

@@ -94,7 +94,8 @@ def require_same_campaign(survey: Survey) -> None:
     if survey.campaign_id and ours and survey.campaign_id != ours:
         raise Held(
             f"{campaign.config.remote} holds another campaign.",
-            f"Run `qfsyncd link {campaign.ref} REMOTE` with a folder of its own, or `qfsyncd unlink {campaign.ref}`.",
+            f"Run `qfsyncd link {campaign.ref} REMOTE` with a folder of its own,"
+            f" or `qfsyncd unlink {campaign.ref}`.",
         )
 
 

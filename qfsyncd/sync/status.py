@@ -130,7 +130,9 @@ def _fill(campaign: Campaign, activity: policy.Activity | None, report: Report) 
 def _judge(present: Look, link: Link, activity: policy.Activity | None) -> Verdict:
     campaign, state = present.campaign, present.state
     if state.intent:
-        return Verdict("pending", "A pull, restore or resolve is being finished.")
+        stalled = link.condition == "offline"
+        cause = f"A pull, restore or resolve is being finished. {link.cause if stalled else ''}".strip()
+        return Verdict("pending", cause, link.advice if stalled else "")
     timing = activity.timing(present.fingerprint, system.elapsed()) if activity else policy.Timing()
     decision = policy.decide(present.facts, timing, campaign.settings)
     if (trouble := present.trouble) and not decision.waiting_for:

@@ -9,6 +9,7 @@ from qfsyncd.saveset import limits, manifest, record, revision, verdict
 from qfsyncd.saveset.identity import Pair, blob_of
 from qfsyncd.saveset.manifest import Save
 from qfsyncd.saveset.record import Record
+from qfsyncd.sync import marker
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.connection import Connection, HashingSink
 from qfsyncd.sync.once import once
@@ -113,6 +114,8 @@ def take(campaign: Campaign, link: Link) -> Survey:
     connection = campaign.connection
     root, listing = connection.each(connection.remote.list, ["", record.DIRECTORY])
     listing = _records(listing)
+    if connection.is_local:  # elsewhere only an audit pays for it: a newer release's records tell us too
+        marker.read(connection)
     survey = Survey(campaign, root, listing)
     _read_manifest(survey, link)
     if not survey.has_files and (link.verified is not None or not root):
@@ -173,9 +176,9 @@ def require_readable(survey: Survey, link: Link) -> None:
             raise not_whole(campaign, cause)
         raise Held(
             f"The remote cannot be used as it is. {cause}",
-            "To take what is there, run `qfsyncd clone REMOTE DIR --force`, then `qfsyncd migrate DIR --apply`,"
-            " then `qfsyncd resolve DIR --keep local`. To replace it with a campaign that you have here, run"
-            " `qfsyncd resolve CAMPAIGN --keep local`.",
+            "To take what is there, run `qfsyncd clone REMOTE DIR --force`, then"
+            " `qfsyncd migrate DIR --apply`, then `qfsyncd resolve DIR --keep local`. To replace it with a"
+            " campaign that you have here, run `qfsyncd resolve CAMPAIGN --keep local`.",
         )
     for name in survey.damaged:
         parsed = record.parse_name(name)

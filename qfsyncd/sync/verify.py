@@ -31,6 +31,8 @@ class Verified:
 def verify(campaign: Campaign, *, repair: bool = False) -> Verified:
     history, result = campaign.history, Verified()
     history.db.check()
+    if history.db.lost:  # the new file would pass, but the older saves are not in it
+        raise history.db.lost
     damaged = history.content.damaged()
     if repair and damaged:
         result.repaired = _mend_history(campaign, damaged)
@@ -76,7 +78,7 @@ def _mend_history(campaign: Campaign, damaged: dict[int, Blob]) -> list[str]:
 
 
 def _shells(campaign: Campaign, survey: surveys.Survey | None) -> dict[Blob, bytes]:
-    """Manifests as history would have stored them. A push changes only `storage.cloud`, so try each one known."""
+    """Manifests as history would store them. A push changes only `storage.cloud`, so try each one."""
     saves = [*(survey.saves.values() if survey else ()), *filter(None, [read_listed(campaign, Local()).save])]
     clouds = [None, *(save.document["storage"].get("cloud") for save in saves)]
     tries = (
@@ -91,6 +93,7 @@ def _verify_remote(campaign: Campaign, result: Verified, repair: bool) -> None:
     with standing.transferring(campaign) as link:
         link.settled = []  # so that every record is read and checked
         campaign.connection.keep_records(())
+        before = link.verified
         try:
             pushed = push.push_locked(campaign, link, "deep")
         except NotWhole:
@@ -100,7 +103,10 @@ def _verify_remote(campaign: Campaign, result: Verified, repair: bool) -> None:
                 campaign, link, "deep", consent=saving.retrying(lambda: _consent(campaign, link))
             )
     result.remote_checked = pushed.pair is not None
-    result.sent_again = [] if pushed.new_manifest else pushed.written
+    if not pushed.new_manifest:
+        result.sent_again = pushed.written
+    elif link.verified == before:
+        result.sent_again = [*pushed.written, campaign.kind.manifest_name]
     if pushed.pair:
         result.sent_again += media.carry(campaign, survey_all=True).sent
 

@@ -27,6 +27,7 @@ class CampaignMode:
     required_directories: tuple[str, ...] = ()
     archive_directories: tuple[str, ...] = ()
     media_directories: tuple[str, ...] = ()
+    named_files: frozenset[str] = frozenset()
     vital_files: tuple[str, ...] = (FILE,)
     skipped_directories = frozenset({".git"})
 

@@ -26,6 +26,7 @@ class Questforge:
     required_directories: tuple[str, ...] = paths.REQUIRED_DIRECTORIES
     archive_directories: tuple[str, ...] = paths.CANONICAL_TREES
     media_directories: tuple[str, ...] = paths.MEDIA_TREES
+    named_files: frozenset[str] = paths.NAMED_FILES
     vital_files: tuple[str, ...] = paths.REQUIRED_FILES
     skipped_directories = paths.EXCLUDED_SEGMENTS
 
