@@ -78,7 +78,8 @@ def finish(campaign: Campaign, present: Look | None = None) -> None:
             if campaign.kind.manifest_in_folder:
                 data = intent.manifest.encode() or revision.render(save.document)
                 writing.swap_manifest(campaign.root / campaign.kind.manifest_name, present.listed.data, data)
-                campaign.parsed = data, save.document, save
+                if revision.as_saved(save) == save.document:  # or `data` may say otherwise
+                    campaign.parsed = data, save.document, save
         except Moved as moved:
             raise _abandon(campaign, state, before, save, moved) from None
     state.intent = None

@@ -41,6 +41,15 @@ def test_resolve_ends_a_half_written_remote(laptop, remote, keep):
     assert laptop.kept("Left in the cloud.")["draft"] == (keep == "local")
 
 
+def test_a_session_begun_on_the_remote_after_its_save_is_not_pulled_in_half(laptop, remote):
+    laptop.run("link", laptop.root, remote, "--auto-pull")
+    Game(remote).turn()
+    Game(remote).start_session()
+    laptop.run("sync", code=3)
+    assert snapshot(laptop.root)["revision"] == 2
+    assert laptop.game.is_whole() and laptop.game.problems() == []
+
+
 def test_clone_force_copies_a_half_written_remote(laptop, remote, newcomer):
     Game(remote).write_turn()
     newcomer.run("clone", remote, newcomer.root, "--force")

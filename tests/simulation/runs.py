@@ -1,0 +1,47 @@
+"""Run many seeds on every core, or replay one with its trace."""
+
+import os
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from tests.simulation.world import Failure, World
+
+_BATCH = 250
+
+
+def run_seeds(seeds):
+    failures = []
+    with World() as world:
+        for seed in seeds:
+            try:
+                world.play(seed)
+            except Failure as failure:
+                failures.append(str(failure))
+        return world.counts, failures
+
+
+def run_many(first, count, jobs=None):
+    totals, failures = Counter(), []
+    batches = [
+        range(start, min(start + _BATCH, first + count)) for start in range(first, first + count, _BATCH)
+    ]
+    with ProcessPoolExecutor(jobs or os.cpu_count()) as pool:
+        for batch, (counts, failed) in zip(batches, pool.map(run_seeds, batches), strict=True):
+            totals += counts
+            failures += failed
+            print(*failed, f"seeds {first} to {batch[-1]}: {len(failures)} failed", sep="\n", flush=True)
+    print(dict(sorted(totals.items())))
+    return totals, failures
+
+
+def replay(seed):
+    with World() as world:
+        try:
+            trace, failed = world.play(seed), False
+        except Failure as failure:
+            trace, failed = failure.trace, True
+            traceback.print_exception(failure)
+    for actor, what in trace:
+        print(f"{actor:14} {what}".replace(str(world.place), ""))
+    return failed

@@ -1,0 +1,62 @@
+"""The promises hold in every schedule, and stop holding when a safety step is broken."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.simulation import mutations
+from tests.simulation.runs import run_many, run_seeds
+from tests.simulation.world import Failure, World
+from tests.support.needs import PROJECT
+
+EXERCISED = ("crashes", "remote faults", "sleeps", "pull", "resolve", "restore", "compact", "synced shown")
+# Each with the check that must catch it, and where to start looking: some need a rare schedule.
+BROKEN = [
+    (mutations.manifest_first, "wrote a manifest before its file", 0),
+    (mutations.no_check_before_overwriting, "overwrote the remote's", 0),
+    (mutations.no_draft_before_a_restore, "no save or draft holds its bytes", 0),
+    (mutations.a_check_that_never_expires, "on a stale check", 390),
+    (mutations.no_lineage_check, "does not descend from", 0),
+    (mutations.no_finishing_after_a_crash, "saved a mixture", 70),
+    (mutations.status_without_a_scan, "says synced", 0),
+]
+
+
+@pytest.mark.parametrize("first", range(0, 300, 100))
+def test_a_hundred_schedules(first):
+    counts, failures = run_seeds(range(first, first + 100))
+    assert failures == []
+    assert all(counts[what] for what in EXERCISED), counts
+
+
+@pytest.mark.soak
+def test_a_hundred_thousand_schedules():
+    counts, failures = run_many(0, 100_000)
+    assert failures == []
+    assert counts["schedules"] == 100_000
+
+
+@pytest.mark.parametrize(("broken", "complaint", "first"), BROKEN, ids=[row[0].__name__ for row in BROKEN])
+def test_a_broken_safety_step_is_caught(broken, complaint, first):
+    with World() as world:
+        for seed in range(first, first + 1500):
+            try:
+                with broken():
+                    world.play(seed)
+            except Failure as failure:
+                if complaint in failure.cause:
+                    assert f"--seed {seed}" in str(failure)
+                    world.play(seed)  # the same seed passes with the step in place
+                    return
+    pytest.fail("No schedule caught it.")
+
+
+def test_a_seed_replays_the_same_schedule_in_another_process():
+    def trace(seed, hash_seed):
+        command = [sys.executable, "-m", "tests.simulation", "--seed", str(seed)]
+        env = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.run(command, cwd=PROJECT, env=env, check=True, capture_output=True).stdout
+
+    assert trace(872, "1") == trace(872, "2") != trace(873, "1")
