@@ -43,6 +43,11 @@ class Save:
         return whole_number(self.snapshot.get("session")) or 0, scene if isinstance(scene, dict) else {}
 
     @property
+    def has_moved_on(self) -> bool:
+        """Whether the game has begun another session since it made this save."""
+        return self.position[0] not in (0, whole_number(self.document.get("currentSession")))
+
+    @property
     def parent_id(self) -> str | None:
         parent = self.snapshot.get("parentSaveId")
         return parent if isinstance(parent, str) else None

@@ -6,6 +6,7 @@ from typing import Literal
 from qfsyncd.campaigns.base import EMPTY, Position, View
 from qfsyncd.campaigns.folder import Scan
 from qfsyncd.errors import Held, Invalid, QfError
+from qfsyncd.history.entry import Entry
 from qfsyncd.saveset import manifest, paths
 from qfsyncd.saveset.identity import Blob, Files, Pair, differing
 from qfsyncd.saveset.manifest import Document, Save
@@ -159,23 +160,27 @@ class Look:
 
     @once
     def hold(self) -> Held | None:
+        campaign = self.campaign
+        sound = campaign.history.entry(self.state.sound)
+        if not (cause := self._cause_of_hold(sound)):
+            return None
+        good = sound.id if sound else "ID"
+        back = f"Run `qfsyncd restore {campaign.ref} {good}` to go back to the last good save"
+        if self.problem:  # then `save --force` would be refused
+            return Held(cause, f"{back}, or put the folder right by hand.")
+        return Held(cause, f"{back}, or `qfsyncd save {campaign.ref} --force` to keep the folder as it is.")
+
+    def _cause_of_hold(self, sound: Entry | None) -> str:
         campaign, state = self.campaign, self.state
-        sound = campaign.history.entry(state.sound)
-        ways = (
-            f"Run `qfsyncd restore {campaign.ref} {sound.id if sound else 'ID'}` to go back to the last good"
-            f" save, or `qfsyncd save {campaign.ref} --force` to keep the folder as it is."
-        )
         where = campaign.root / campaign.kind.manifest_name
         if self.relation == "stranger":
-            return Held(f"{where} now belongs to another campaign.", ways)
+            return f"{where} now belongs to another campaign."
         if self.relation == "back" and state.tip:
             found = f"revision {self.listed.save.pair.revision}" if self.listed.save else "no save"
-            return Held(f"{where} has {found}, which does not follow revision {state.tip.revision}.", ways)
-        if state.interrupted:
-            return Held(state.interrupted, ways)
-        if sound and (cause := emptied(campaign, campaign.history.files(sound.seq), self.scan)):
-            return Held(cause, ways)
-        return None
+            return f"{where} has {found}, which does not follow revision {state.tip.revision}."
+        if state.interrupted or not sound:
+            return state.interrupted
+        return emptied(campaign, campaign.history.files(sound.seq), self.scan)
 
     @property
     def trouble(self) -> QfError | None:

@@ -133,7 +133,14 @@ class _Push:
         return audited is None or self.link.verified is None or abs(system.now() - audited) > AUDIT_SECONDS
 
     def _wants_audit(self, audit: Audit) -> bool:
-        if audit in ("all", "deep") or self.consent or self._audit_is_due() or self.survey.save is None:
+        there = self.survey.save
+        if (
+            audit in ("all", "deep")
+            or self.consent
+            or self._audit_is_due()
+            or not there
+            or there.has_moved_on
+        ):
             return True
         idle = self.is_listed and self.link.verified == self.seq
         return (audit == "idle" and idle) or (self.connection.is_local and (idle or audit == "idle"))

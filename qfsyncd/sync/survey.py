@@ -78,9 +78,7 @@ class Survey:
     def manifest_of(self, pair: Pair) -> bytes:
         """For a folder that takes this save. The game may have begun a session there that the save lacks."""
         if self.data and self.save and self.save.pair == pair:
-            if manifest.whole_number(self.save.document.get("currentSession")) != self.save.position[0]:
-                return revision.render(revision.as_saved(self.save))
-            return self.data
+            return revision.render(revision.as_saved(self.save)) if self.save.has_moved_on else self.data
         return next(
             opened.staged() for opened, save in self.open_records.values() if save and save.pair == pair
         )

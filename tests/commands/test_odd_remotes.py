@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from qfsyncd.errors import NotWhole
+from qfsyncd.sync import push
 from tests.commands.player import manifest_of, snapshot
 from tests.support.device import tree
 from tests.support.game import Game
@@ -48,6 +50,16 @@ def test_a_session_begun_on_the_remote_after_its_save_is_not_pulled_in_half(lapt
     laptop.run("sync", code=3)
     assert snapshot(laptop.root)["revision"] == 2
     assert laptop.game.is_whole() and laptop.game.problems() == []
+
+
+def test_a_push_waits_for_a_session_that_was_begun_on_the_remote(laptop, remote):
+    Game(remote).start_session()
+    before = tree(remote)
+    laptop.note("Meanwhile.")
+    laptop.run("save")
+    with laptop.opened() as campaign, pytest.raises(NotWhole):
+        push.push(campaign)  # as the daemon does, with no audit due
+    assert tree(remote) == before
 
 
 def test_clone_force_copies_a_half_written_remote(laptop, remote, newcomer):

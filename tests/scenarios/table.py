@@ -1,16 +1,11 @@
 """Two devices and a remote. Commands run in the test's process, which is cheaper; daemons are real."""
 
-import os
 import subprocess
 import sys
-from contextlib import contextmanager
-from unittest import mock
 
 from click.testing import CliRunner
 
 from qfsyncd.cli.app import app
-from qfsyncd.home import Home
-from qfsyncd.sync import registry
 from tests.support.device import Device, tree
 from tests.support.game import Game
 
@@ -54,11 +49,6 @@ class Player(Device):
         done.text = done.stdout + done.stderr
         assert code is None or done.returncode == code, f"exit {done.returncode}: {done.text}"
         return done
-
-    @contextmanager
-    def opened(self):
-        with mock.patch.dict(os.environ, self.env), registry.open_campaign(Home.at(self.home), None) as found:
-            yield found
 
     def kept(self):
         """The files of each entry in history, newest first, read back and rehashed."""

@@ -177,10 +177,17 @@ class World:
         device.perform("command", "transfer", "idle")
         for _ in range(_ROUNDS):
             report = device.perform("command", "status")
-            if report["state"] == "synced":
+            if report["state"] != "synced":
+                device.follow_advice(report)
+            elif self._game_left_files(device):  # a push checks what it changes, and the audit the rest
+                device.perform("command", "transfer", "idle")
+            else:
                 return
-            device.follow_advice(report)
         raise Violation(f"{device.name} stays {report['state']}: {report['reason']}")
+
+    def _game_left_files(self, device):
+        differing = self.cloud.files().items() - device.disk.files().items()
+        return any(self.cloud.changed.get(path, (0, "start"))[1] is None for path, _ in differing)
 
     def _stand_in(self):
         rename, remove, exchange = system.rename, system.remove, system.exchange

@@ -7,6 +7,10 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
+
+from qfsyncd.home import Home
+from qfsyncd.sync import registry
 
 
 def until(check, seconds=30, what=None):
@@ -54,6 +58,12 @@ class Device:
         assert "Traceback" not in done.text, done.text
         assert code is None or done.returncode == code, f"exit {done.returncode}: {done.text}"
         return done
+
+    @contextmanager
+    def opened(self):
+        """Its only campaign, in this process."""
+        with mock.patch.dict(os.environ, self.env), registry.open_campaign(Home.at(self.home), None) as found:
+            yield found
 
     def json(self, *arguments, code=0):
         return json.loads(self.run(*arguments, "--json", code=code).stdout)
