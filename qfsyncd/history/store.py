@@ -30,7 +30,7 @@ class History:
         self.lineage = Lineage(self.db)
         self._files: dict[int, Files] = {}
         self._saves: dict[int, Save] = {}
-        self._loose: dict[str, int] = {}  # by suffix, the last content put: a first save has no earlier entry
+        self._loose: dict[str, int] = {}  # by suffix, the last content put, which no entry may name yet
 
     def has(self, blob: Blob) -> bool:
         return self.content.find(blob) is not None
@@ -248,14 +248,13 @@ class History:
         rows = self.db.rows(f"SELECT {_CONTENT_AT} FROM paths WHERE name = ?2", _LATEST, path)
         if rows and rows[0][0]:
             return int(rows[0][0])
+        if latest := self._loose.get(_suffix(path)):
+            return latest
         recent = self.db.rows(
             "SELECT name, content FROM changes JOIN paths ON id = path WHERE content"
             " ORDER BY seq DESC LIMIT 32"
         )
-        return next(
-            (found for name, found in recent if _suffix(name) == _suffix(path)),
-            self._loose.get(_suffix(path)),
-        )
+        return next((found for name, found in recent if _suffix(name) == _suffix(path)), None)
 
     def _path_id(self, path: str) -> int:
         rows = self.db.rows("SELECT id FROM paths WHERE name = ?", path)

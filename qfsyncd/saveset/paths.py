@@ -38,6 +38,7 @@ _LITTER = re.compile(
     r"|.+___jb_(tmp|old)___|\..+\.tmp|\.DS_Store|(?i:thumbs\.db|desktop\.ini)",
     re.DOTALL,
 )
+_TIME_IN_NAME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]+")
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 _LONGEST_PATH = 4095  # no system that we run on opens a longer one
 
@@ -69,6 +70,13 @@ def is_litter(path: str) -> bool:
 def segment_order(path: str) -> list[str]:
     """The contract's sort key: `a/b.md` before `a-b.md`."""
     return path.split("/")
+
+
+def written_order(path: str) -> tuple[str, str, str]:
+    """Puts a file next to the one most like it: a checkpoint's name ends with its time, after any label."""
+    directory, _, name = path.rpartition("/")
+    when = _TIME_IN_NAME.search(name)
+    return directory, when[0] if when else "", name
 
 
 def is_inside(path: str) -> bool:

@@ -23,7 +23,8 @@ def fetch_files(survey: Survey, files: Files, *, again: bool = False) -> list[st
     """Put these in history. Returns the paths whose bytes are nowhere. `again` replaces history's copies."""
     campaign = survey.campaign
     history = campaign.history
-    wanted = [(path, blob) for path, blob in sorted(files.items()) if again or not history.has(blob)]
+    in_order = sorted(files, key=paths.written_order)
+    wanted = [(path, files[path]) for path in in_order if again or not history.has(files[path])]
     absent, done = [], 0
     for batch in _batches(wanted):
         found = campaign.connection.each(lambda item: _from_remote(survey, *item), batch)

@@ -11,6 +11,7 @@ from qfsyncd.history.entry import Entry, Origin
 from qfsyncd.saveset import revision
 from qfsyncd.saveset.identity import Files, Pair, blob_of
 from qfsyncd.saveset.manifest import Save
+from qfsyncd.saveset.paths import written_order
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.look import Look
 from qfsyncd.sync.state import Local
@@ -19,7 +20,7 @@ from qfsyncd.sync.state import Local
 def keep_files(campaign: Campaign, view: View, known: Files) -> None:
     """Put in history whichever of the view's files it lacks. Those in `known` need no asking."""
     with campaign.writing():
-        for path, blob in sorted(view.files.items() - known.items()):
+        for path, blob in sorted(view.files.items() - known.items(), key=lambda row: written_order(row[0])):
             if not campaign.history.has(blob):
                 campaign.history.put(path, blob, view.load(path, blob))
 
