@@ -18,6 +18,16 @@ def pull(campaign: Campaign, *, shown: str | None = None) -> Entry | None:
         return pull_locked(campaign, link, by_hand=True, shown=shown)
 
 
+def follow(ahead: Survey, link: Link) -> Entry | None:
+    """Under standing consent, take the save that a push has just found ahead of ours."""
+    try:
+        pulled = _take(ahead, link, ahead.foreign()[0])
+    except Moved:
+        return pull_locked(ahead.campaign, link, by_hand=False)
+    verify_pulled(ahead.campaign, link)
+    return pulled
+
+
 def pull_locked(campaign: Campaign, link: Link, *, by_hand: bool, shown: str | None = None) -> Entry | None:
     def attempt() -> Entry | None:
         with campaign.lock("folder"):

@@ -19,6 +19,10 @@ from qfsyncd.sync.survey import Survey
 class Behind(NeedsDecision):
     """The remote's tip descends from our save."""
 
+    def __init__(self, cause: str, advice: str, survey: Survey) -> None:
+        super().__init__(cause, advice)
+        self.survey = survey  # so that a pull that follows at once need not look again
+
 
 class Conflict(NeedsDecision):
     """Lineage cannot decide."""
@@ -122,6 +126,7 @@ def require_ours(survey: Survey, link: Link) -> None:
             raise Behind(
                 f"The remote has a newer save, revision {tip.revision}.{doubt}",
                 f"Run `qfsyncd pull {campaign.ref}`.",
+                survey,
             )
     link.theirs = [side(survey, pair, keep_side(survey, pair, link.parted)) for pair in foreign]
     raise conflict(campaign, link)

@@ -32,7 +32,8 @@ def transfer(campaign: Campaign, audit: push.Audit) -> Synced:
     with standing.transferring(campaign) as link:
         try:
             return Synced(pushed=push.push_locked(campaign, link, audit))
-        except standing.Behind:
+        except standing.Behind as behind:
             if not campaign.config.auto_pull or link.by_hand:
                 raise
-        return Synced(pulled=pull.pull_locked(campaign, link, by_hand=False))
+            ahead = behind.survey
+        return Synced(pulled=pull.follow(ahead, link))
