@@ -61,8 +61,8 @@ def _on_folders(stack, place, original, program):
 def _on_drive(stack, place, original):
     drive = stack.enter_context(Standin())
     ours = Qfsyncd(stack, place / "home-drive", **drive.settings())
-    remotes = [f"drive:{drive.store.add_folder(f'c{number}')}" for number in range(_CAMPAIGNS)]
-    ours.list_campaigns(_copies(original, place / "drive"), remotes)
+    for root in _copies(original, place / "drive"):
+        ours.add(root, f"drive:{drive.store.add_folder(root.name)}")
     return ours.start("synced")
 
 

@@ -47,7 +47,7 @@ class Qfsyncd:
             self.process = subprocess.Popen(
                 [COMMAND, "run"], env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        wait(lambda: client.status(self.home), "the daemon", 0.05)
+        wait(self._status, "the daemon", 0.05)
         self._events = queue.SimpleQueue()
         threading.Thread(target=self._listen, args=(self._events,), daemon=True).start()
         self._events.get(timeout=PATIENCE_SECONDS)  # the stream opens with a status
@@ -57,8 +57,7 @@ class Qfsyncd:
 
     def wait_for(self, state):
         def reached():
-            answer = client.status(self.home)
-            client.unanswering.clear()
+            answer = self._status()
             return answer and all(report["state"] == state for report in answer["campaigns"])
 
         wait(reached, f"`{state}` in {self.home.state}", 0.5)
@@ -82,6 +81,10 @@ class Qfsyncd:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def _status(self):
+        client.unanswering.clear()  # a first import of many large campaigns can outlast one request
+        return client.status(self.home)
 
     def _listen(self, events):
         with suppress(OSError, ValueError):  # the daemon was killed

@@ -120,9 +120,10 @@ def take(campaign: Campaign, link: Link) -> Survey:
     survey = Survey(campaign, root, listing)
     _read_manifest(survey, link)
     if not survey.has_files and (link.verified is not None or not root):
+        used = "" if link.verified is None else ", though it was in use"
         raise Offline(
-            f"The remote {campaign.config.remote} is empty, though it was in use.",
-            f"Connect its disk, or to fill it again run `qfsyncd link {campaign.ref} REMOTE`.",
+            f"The remote {campaign.config.remote} is empty{used}.",
+            f"Connect its disk, or to fill it run `qfsyncd link {campaign.ref} REMOTE`.",
         )
     connection.keep_records(listing)
     unsettled = sorted(listing.keys() - set(link.settled))
