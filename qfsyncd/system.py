@@ -19,6 +19,7 @@ MACOS = sys.platform == "darwin"
 TEMP_PREFIX = ".qfsyncd-"
 TEMP_SUFFIX = ".tmp"
 CHUNK = 1 << 20
+_SYNCS_AT_ONCE = 16
 _DATALESS = 0x40000000
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
@@ -39,6 +40,18 @@ def fsync(descriptor: int) -> None:
             fcntl.fcntl(descriptor, full)
             return
     os.fsync(descriptor)
+
+
+def sync_files(paths: Iterable[str]) -> None:
+    """Several at once, so that the file system commits them together while the next are being written."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def sync(path: str) -> None:
+        with open_regular(path) as file:
+            fsync(file.fileno())
+
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        list(pool.map(sync, paths))
 
 
 def sync_directory(path: Path) -> None:

@@ -70,6 +70,12 @@ def write_copy(
     manifest: bytes | None,
 ) -> None:
     """Fill a new or empty folder, manifest last. A failure leaves it as it was."""
+
+    def write(name: str) -> str:
+        with open(f"{root}/{name}", "xb") as file:
+            file.writelines(content(name))
+        return file.name
+
     require_empty(root)
     paths.check_tree(names, kind.required_directories, "The save")
     existed = root.exists()
@@ -81,13 +87,7 @@ def write_copy(
         )
         for folder in sorted(folders):
             (root / folder).mkdir(parents=True, exist_ok=True)
-        for name in names:
-            with (root / name).open("xb") as file:
-                file.writelines(content(name))
-        # Synced after all are written, which lets the file system commit them together.
-        for name in names:
-            with system.open_regular(root / name) as written:
-                system.fsync(written.fileno())
+        system.sync_files(map(write, sorted(names, key=paths.written_order)))
         for folder in ("", *folders):
             system.sync_directory(root / folder)
         if manifest is not None and kind.manifest_in_folder:

@@ -1,11 +1,16 @@
 """The `qfsyncd` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 
 
 def main() -> None:
+    # Imports and manifests make many objects and few cycles, so collecting often, or at exit, is wasted time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,5 +1,7 @@
 """The log, differences, restoring, pins and the upkeep of history."""
 
+import os
+import random
 import sqlite3
 from contextlib import closing
 
@@ -152,3 +154,24 @@ def test_a_ruined_history_file_is_set_aside_and_play_goes_on(laptop):
     report = laptop.json("sync")
     assert report["state"] == "synced" and "set aside" in report["warnings"][0]
     assert next(laptop.home.glob("history/*.damaged-*")).read_bytes() == b"not a database" * 500
+
+
+def test_a_copy_has_every_file_durable_before_its_manifest(solo, tmp_path, monkeypatch):
+    synced, fsync = [], system.fsync
+    monkeypatch.setattr(system, "fsync", lambda file: (fsync(file), synced.append(os.fstat(file).st_ino)))
+    copy = tmp_path / "copy"
+    solo.run("restore", "1", "--to", copy)
+    before = synced[: synced.index((copy / "questforge.json").stat().st_ino)]
+    assert {(copy / path).stat().st_ino for path in tree(copy, manifest=False)} <= set(before)
+
+
+def test_checkpoints_are_stored_against_their_neighbours_in_time(newcomer):
+    game, dice = Game.new(newcomer.root), random.Random(0)
+    lines = [dice.randbytes(50).hex() for _ in range(400)]
+    for number in range(200):  # the label comes first in the name, and says nothing of the order
+        name = f"{dice.randbytes(2).hex()}-2026-03-14T{number:06}+0000.json"
+        (game.root / "checkpoints" / name).write_text("\n".join(lines[number * 2 : number * 2 + 30]))
+    newcomer.run("add", game.root)
+    with newcomer.opened() as campaign:
+        ((stored,),) = campaign.history.db.rows("SELECT sum(length(data)) FROM content")
+    assert stored < 3 * len(lines) * 50
