@@ -31,6 +31,7 @@ def measure(stack, place, player, options):
         daemon.wait_for("synced")
     for daemon in theirs.values():
         daemon.wait_in_sync()
+    time.sleep(options.idle_seconds)  # the first minute still holds the aftermath of starting
     settle(*(daemon.process for daemon in daemons), seconds=2)
     before = {daemon: cpu_ms(daemon.process) for daemon in daemons}
     time.sleep(options.idle_seconds)

@@ -13,13 +13,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 MACOS = sys.platform == "darwin"
 TEMP_PREFIX = ".qfsyncd-"
 TEMP_SUFFIX = ".tmp"
 CHUNK = 1 << 20
 _SYNCS_AT_ONCE = 16
+_M_ARENA_MAX = -8
 _DATALESS = 0x40000000
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
@@ -137,10 +138,28 @@ def write_durably(path: Path, data: bytes, mode: int | None = None) -> None:
 
 
 @functools.cache
+def _libc() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def use_one_heap() -> None:
+    """glibc gives each thread a heap, and keeps most of what is freed there."""
+    if hasattr(_libc(), "mallopt"):
+        _libc().mallopt(_M_ARENA_MAX, 1)
+
+
+def give_back_memory() -> None:
+    if hasattr(_libc(), "malloc_trim"):
+        _libc().malloc_trim(0)
+
+
+@functools.cache
 def _exchange_call() -> Callable[[bytes, bytes], int] | None:
     import ctypes
 
-    libc = ctypes.CDLL(None, use_errno=True)
+    libc = _libc()
     if hasattr(libc, "renamex_np"):
         return lambda a, b: libc.renamex_np(a, b, 2) and ctypes.get_errno()
     if hasattr(libc, "renameat2"):
@@ -169,6 +188,18 @@ def chunks(file: BinaryIO) -> Iterator[bytes]:
 def stamp(stat: os.stat_result) -> str:
     """Changes whenever the file does. Only ctime shows an edit whose mtime was put back."""
     return f"{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_size}:{stat.st_ino}"
+
+
+def stat_children(directory: str) -> list[tuple[str, os.stat_result | None]]:
+    """None for a folder. Going by descriptor spares the kernel a walk of the whole path for each file."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return [
+            (entry.name, None if entry.is_dir(follow_symlinks=False) else entry.stat(follow_symlinks=False))
+            for entry in os.scandir(descriptor)
+        ]
+    finally:
+        os.close(descriptor)
 
 
 def is_settled(stat: os.stat_result) -> bool:

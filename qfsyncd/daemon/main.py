@@ -38,6 +38,7 @@ _COMPACTION_CHECK_SECONDS = 600
 def run(home: Home, loaded: Config) -> None:
     """Returns after SIGTERM or SIGINT."""
     logs.start()
+    system.use_one_heap()
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
@@ -196,14 +197,15 @@ class Daemon:
             return
         self._workers[entry.key] = worker
         worker.patrol()
-        worker.wake()
+        worker.rescan()
+        worker.poll_if_changed()
 
     def _schedule(self) -> None:
         """Also after a clock jump, which would leave the jobs waiting for a time that is far away."""
         settings = self._config.settings
         jobs: dict[str, tuple[float, Callable[[Worker], None]]] = {
-            "rescan": (settings.rescan_seconds, lambda worker: worker.saving.request()),
-            "poll": (settings.poll_seconds, Worker.poll),
+            "rescan": (settings.rescan_seconds, Worker.rescan),
+            "poll": (settings.poll_seconds, Worker.poll_if_changed),
             "compact": (min(settings.compact_hours * 3600, _COMPACTION_CHECK_SECONDS), Worker.compact_if_due),
         }
         for name, (seconds, action) in jobs.items():

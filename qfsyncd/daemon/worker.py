@@ -13,6 +13,7 @@ from qfsyncd import system
 from qfsyncd.config import Settings
 from qfsyncd.daemon import events
 from qfsyncd.daemon.lane import Lane
+from qfsyncd.daemon.stillness import Stillness
 from qfsyncd.daemon.watcher import Watch, Watcher
 from qfsyncd.errors import Moved, NeedsDecision, NotWhole, Offline, QfError, from_os
 from qfsyncd.history.entry import Entry
@@ -43,15 +44,20 @@ class Worker:
         self.activity: policy.Activity = before.activity if before else policy.Activity()
         self.counts: Counter[str] = before.counts if before else Counter()
         self._host = host
+        self._lanes: list[Lane] = []
         self.saving = self._lane("saving", self._save)
         self._transfers = self._lane("transfer", self._transfer)
         self._media = self._lane("media", self._carry_media)
         self._telling = self._lane("status", self._tell)
         self._compacting = self._lane("compaction", self._compact)
-        self._lanes = (self.saving, self._transfers, self._media, self._telling, self._compacting)
+        self._rescanning = self._lane("rescan", self._rescan)
+        self._polling = self._lane("poll", self._poll_if_changed)
+        self._still_folder = Stillness(campaign.root, campaign.kind.skipped_directories)
+        self._still_remote: Stillness | None = None
         self._watches = [Watch(host.watcher, campaign.root, self._folder_hint, recursive=True)]
         if campaign.config.remote and (directory := campaign.connection.remote.directory):
             self._watches.append(Watch(host.watcher, directory, self._remote_hint, recursive=False))
+            self._still_remote = Stillness(directory, campaign.kind.skipped_directories)
         self._errors: dict[str, QfError] = {}  # by lane: failures that history may not have been able to note
         self._audit: push.Audit = "all"
         self._wanted = True  # a transfer was asked for, beyond a glance at a watched remote's manifest
@@ -69,6 +75,13 @@ class Worker:
         if self._active_at and time.monotonic() - self._active_at > _REST_SECONDS:
             self._active_at = None
             self._compacting.request()
+
+    def rescan(self) -> None:
+        self._rescanning.request()
+
+    def poll_if_changed(self) -> None:
+        if self.campaign.config.remote:
+            self._polling.request()
 
     def poll(self) -> None:
         self._wanted = True
@@ -127,7 +140,8 @@ class Worker:
                 if self._errors.pop(name, None):
                     self._telling.request()
 
-        return Lane(f"{self.campaign.name}: {name}", guarded)
+        self._lanes.append(Lane(f"{self.campaign.name}: {name}", guarded))
+        return self._lanes[-1]
 
     def _failed(self, lane: str, error: QfError) -> None:
         self.counts["errors"] += not isinstance(error, Moved)
@@ -172,6 +186,25 @@ class Worker:
         elif path == self.campaign.kind.manifest_name:
             self._transfers.request()
 
+    def _rescan(self) -> None:
+        if self._is_still(self._still_folder):
+            self.campaign.doze()
+        else:
+            self.saving.request()
+
+    def _poll_if_changed(self) -> None:
+        if not (self._still_remote and self._is_still(self._still_remote)):
+            self.poll()
+
+    def _is_still(self, place: Stillness) -> bool:
+        """Whether a full look would find nothing to do. A command shows as a change to history."""
+        unchanged = place.is_unchanged(self.campaign.history.db.others_writes())
+        return unchanged and self._is_safe and not self._errors
+
+    @property
+    def _is_safe(self) -> bool:
+        return self._told[:1] in (("synced",), ("local",))
+
     def _save(self) -> None:
         step = saving.step(self.campaign, self.activity, self._saved)
         if step.again_in is not None:
@@ -183,7 +216,7 @@ class Worker:
             if not self._failures and media.waiting(look):
                 self._media.request(self.campaign.settings.quiet_seconds)
                 seen = None
-        if seen is None or seen != self._seen or self._told[:1] not in (("synced",), ("local",)):
+        if seen is None or seen != self._seen or not self._is_safe:
             self._seen = seen
             self._telling.request(_GATHER_SECONDS)
 

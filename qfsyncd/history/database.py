@@ -95,6 +95,10 @@ class Database:
             with self.transaction(write=True):
                 self._open().executemany(statement, rows)
 
+    def others_writes(self) -> object:
+        """Changes when another process writes or replaces the file."""
+        return self.rows("PRAGMA data_version"), self._inode
+
     def check(self) -> None:
         """SQLite's own check of every page and index."""
         (verdict,), *_ = self.rows("PRAGMA integrity_check(1)")

@@ -113,6 +113,19 @@ class Campaign:
     def rest(self) -> None:
         self.store_stamps()
         self.history.db.shrink()
+        system.give_back_memory()
+
+    def doze(self) -> None:
+        """Nobody is playing, so let go of all that the next look can read again from this machine."""
+        if self.parsed is None and "folder" not in self.__dict__:
+            return
+        with suppress(BlockingIOError), self.lock("transfer", wait=False), self.lock("folder", wait=False):
+            self.store_stamps()
+            self.parsed, self._stored_stamps = None, {}
+            self.__dict__.pop("folder", None)
+            if self.config.remote and self.connection.is_local:
+                self.connection.manifest = None
+            self.rest()
 
     def close(self) -> None:
         self.store_stamps()
