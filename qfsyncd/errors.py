@@ -8,6 +8,8 @@ class QfError(Exception):
     """Something failed. `cause` and `advice` are whole sentences, with no campaign text or secret."""
 
     exit_code = 1
+    # Trouble in the folder that every look finds afresh. If it were stored, it could outlive its cause.
+    is_about_folder = False
 
     def __init__(self, cause: str, advice: str = "") -> None:
         super().__init__(f"{cause} {advice}".strip())

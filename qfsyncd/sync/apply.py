@@ -21,10 +21,8 @@ from qfsyncd.sync.state import Intent, Local
 def check(present: Look, save: Save) -> None:
     """Refuse, before anything changes, a save that cannot be put into this folder safely."""
     campaign = present.campaign
-    if isinstance(present.listed.fault, TooNew):
-        raise present.listed.fault
-    if present.scan.unread:
-        raise next(iter(present.scan.unread.values()))
+    if (present.scan.unread or isinstance(present.listed.fault, TooNew)) and present.problem:
+        raise present.problem
     written = [path for path, _ in save.files.items() - present.scan.files.items()]
     writing.refuse_links(campaign.root, [*written, *campaign.kind.required_directories])
     if not present.scan.files.keys() >= save.files.keys():
@@ -127,8 +125,8 @@ def _has_arrived(present: Look, save: Save) -> bool:
 
 
 def _require_only_ours(present: Look, intent: Intent, before: Files, target: Files) -> None:
-    if present.scan.unread:
-        raise next(iter(present.scan.unread.values()))
+    if present.scan.unread and present.problem:
+        raise present.problem
     found = present.scan.files
     foreign = [
         path

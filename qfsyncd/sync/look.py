@@ -1,7 +1,7 @@
 """What a scan means: how the folder and its manifest stand to history. Changes nothing."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from qfsyncd.campaigns.base import EMPTY, Position, View
 from qfsyncd.campaigns.folder import Scan
@@ -17,6 +17,7 @@ from qfsyncd.sync.policy import Facts
 from qfsyncd.sync.state import Local
 from qfsyncd.text import count
 
+Trouble = TypeVar("Trouble", bound=QfError)
 Relation = Literal["same", "forward", "displaced", "back", "stranger", "unreadable"]
 
 
@@ -152,11 +153,11 @@ class Look:
     def problem(self) -> Invalid | None:
         campaign, scan = self.campaign, self.scan
         if found := next(iter(scan.unread.values()), self.listed.fault):
-            return found
+            return _of_folder(found)
         found_in = folder_problems(
             campaign.kind, campaign.root, scan, campaign.folder.view(scan), self.listed.document
         )
-        return next(iter(found_in), None)
+        return next(map(_of_folder, found_in), None)
 
     @once
     def hold(self) -> Held | None:
@@ -166,9 +167,9 @@ class Look:
             return None
         good = sound.id if sound else "ID"
         back = f"Run `qfsyncd restore {campaign.ref} {good}` to go back to the last good save"
-        if self.problem:  # then `save --force` would be refused
-            return Held(cause, f"{back}, or put the folder right by hand.")
-        return Held(cause, f"{back}, or `qfsyncd save {campaign.ref} --force` to keep the folder as it is.")
+        force = f"`qfsyncd save {campaign.ref} --force` to keep the folder as it is"
+        other = "put the folder right by hand" if self.problem else force  # which an invalid one refuses
+        return _of_folder(Held(cause, f"{back}, or {other}."))
 
     def _cause_of_hold(self, sound: Entry | None) -> str:
         campaign, state = self.campaign, self.state
@@ -217,10 +218,13 @@ class Look:
 
 
 def missing(campaign: Campaign) -> QfError:
-    return QfError(
-        f"The folder {campaign.root} is missing.",
-        f"Connect its disk, or if it has moved run `qfsyncd move {campaign.ref} PATH`.",
-    )
+    advice = f"Connect its disk, or if it has moved run `qfsyncd move {campaign.ref} PATH`."
+    return _of_folder(QfError(f"The folder {campaign.root} is missing.", advice))
+
+
+def _of_folder(error: Trouble) -> Trouble:
+    error.is_about_folder = True
+    return error
 
 
 def look(campaign: Campaign) -> Look | None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from qfsyncd import system
-from qfsyncd.errors import Held, Invalid, LoginNeeded, Moved, NeedsDecision, NotWhole, QfError, from_os
+from qfsyncd.errors import Held, LoginNeeded, Moved, NeedsDecision, NotWhole, QfError, from_os
 from qfsyncd.history.entry import Entry
 from qfsyncd.saveset.identity import Pair
 from qfsyncd.sync import fetch
@@ -57,7 +57,9 @@ def transferring(campaign: Campaign) -> Iterator[Link]:
             yield link
         except (QfError, OSError) as raised:
             error = from_os(raised, campaign.root) if isinstance(raised, OSError) else raised
-            if not isinstance(error, Declined) and not _is_about_folder(campaign, error):
+            if error.is_about_folder:
+                link.unsure = True  # it may have stopped us from taking a newer save
+            elif not isinstance(error, Declined) and campaign.root.is_dir():
                 note(link, error)
             with suppress(QfError):  # with a full disk, the first error is the one to tell
                 if link.verified is None or campaign.history.entry(
@@ -66,14 +68,6 @@ def transferring(campaign: Campaign) -> Iterator[Link]:
                     campaign.store(link)
             raise error from raised.__cause__
         campaign.store(link)
-
-
-def _is_about_folder(campaign: Campaign, error: QfError) -> bool:
-    """Such trouble is found afresh at every look, and must not outlive its cause."""
-    if not isinstance(error, Held | Invalid):
-        return not campaign.root.is_dir()
-    present = look(campaign)
-    return present is None or (present.trouble is not None and present.trouble.cause == error.cause)
 
 
 def note(link: Link, error: QfError) -> None:

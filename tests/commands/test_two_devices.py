@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from qfsyncd.sync import pull
 from tests.commands.player import FORKS, Player, manifest_of, snapshot
 from tests.support import needs
 from tests.support.device import tree
@@ -219,3 +220,22 @@ def test_an_edit_made_after_a_killed_pull_is_kept_and_held(laptop, desktop):
     desktop.run("restore", "1")
     assert desktop.json("resolve", "--keep", "remote")["state"] == "synced"
     assert desktop.journal.read_bytes() == laptop.journal.read_bytes()
+
+
+def test_trouble_in_the_folder_is_not_blamed_on_the_remote_once_it_has_cleared(laptop, desktop, monkeypatch):
+    laptop.game.turn()
+    laptop.run("sync")
+    state = desktop.root / "game-state.json"
+    good, require_clean = state.read_bytes(), pull._require_clean
+
+    def while_the_game_writes(*arguments):
+        state.write_bytes(b"{")
+        try:
+            return require_clean(*arguments)
+        finally:
+            state.write_bytes(good)
+
+    monkeypatch.setattr(pull, "_require_clean", while_the_game_writes)
+    assert "game-state.json" in desktop.run("pull", code=1).text
+    assert desktop.status()["state"] == "pending"
+    assert desktop.json("sync", code=3)["state"] == "behind"

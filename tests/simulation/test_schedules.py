@@ -31,6 +31,10 @@ def test_a_hundred_schedules(first):
     assert all(counts[what] for what in EXERCISED), counts
 
 
+def test_schedules_that_once_failed():
+    assert run_seeds([4157, 6535, 6943, 6969, 7707, 51675])[1] == []
+
+
 @pytest.mark.soak
 def test_a_hundred_thousand_schedules():
     counts, failures = run_many(0, 100_000)
