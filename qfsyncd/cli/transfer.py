@@ -1,5 +1,7 @@
 """Commands that save, send and take saves."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -32,6 +34,18 @@ def conclude(campaign: Campaign, as_json: bool, *lines: str | None) -> status.Re
     return report
 
 
+@contextmanager
+def _working_on(wanted: str | None, as_json: bool) -> Iterator[Campaign]:
+    """A program that is told to decide also gets the report to decide on."""
+    with opened(wanted, changes=True) as campaign:
+        try:
+            yield campaign
+        except NeedsDecision:
+            if as_json:
+                emit(status.status(campaign))
+            raise
+
+
 def _told(verb: str, entry: Entry | None) -> str | None:
     return f"{verb} revision {entry.revision}." if entry else None
 
@@ -49,7 +63,7 @@ def _media_lines(carried: media.Carried) -> list[str | None]:
 @json_option
 def save(wanted: str | None, force: bool, as_json: bool) -> None:
     """Save the folder now, without waiting for quiet."""
-    with opened(wanted, changes=True) as campaign:
+    with _working_on(wanted, as_json) as campaign:
         made = saving.save(campaign, force=force)
         conclude(campaign, as_json, _told("Saved", made) or "Nothing has changed since the last save.")
 
@@ -59,7 +73,7 @@ def save(wanted: str | None, force: bool, as_json: bool) -> None:
 @json_option
 def sync(wanted: str | None, as_json: bool) -> None:
     """Save, then push to the remote and verify."""
-    with opened(wanted, changes=True) as campaign:
+    with _working_on(wanted, as_json) as campaign:
         done = syncing.sync(campaign)
         pair, written = done.pushed.pair, done.pushed.written
         verified = (
@@ -80,7 +94,7 @@ def sync(wanted: str | None, as_json: bool) -> None:
 @json_option
 def pull(wanted: str | None, as_json: bool) -> None:
     """Take the remote's newer save."""
-    with opened(wanted, changes=True) as campaign:
+    with _working_on(wanted, as_json) as campaign:
         pulled = pulling.pull(campaign)
         carried = media.carry(campaign, send=False, receive=True)
         conclude(
@@ -129,7 +143,7 @@ def clone(remote: str, directory: Path, force: bool, auto_pull: bool, as_json: b
 @json_option
 def resolve(wanted: str | None, keep: resolving.Side, as_json: bool) -> None:
     """End a conflict by keeping one side. The other stays in history."""
-    with opened(wanted, changes=True) as campaign:
+    with _working_on(wanted, as_json) as campaign:
         made, other = resolving.resolve(campaign, keep)
         carried = media.carry(campaign, receive=keep == "remote")
         kept = f"Kept the {keep} side as revision {made.revision}." if made else "No new revision was needed."
