@@ -2,10 +2,13 @@
 
 import os
 import time
+from subprocess import DEVNULL, PIPE, Popen
+from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.campaign import copy_of
-from benchmarks.measure import Row, memory_mib, settle, wait
-from benchmarks.ours import Qfsyncd
+from benchmarks.measure import Row, memory_mib, settle, timed, wait
+from benchmarks.ours import COMMAND, Qfsyncd
+from qfsyncd import config
 
 _EARLY_TURN = 100
 _CAMPAIGNS = 100
@@ -33,6 +36,18 @@ def age(stack, place, player, options):
             times[root].append(ours.play(playing.turn(grow=False), root, "saved"))
     young, old = times.values()
     yield Row(f"Turn {options.age_turns:,} made durable", "usual", "ms", old, {"turn 100": young}, 1.5)
+    young, old = _timeline_pages(stack, ours, options.turns // 3 + 1)
+    yield Row(f"The timeline page at turn {options.age_turns:,}", "usual", "ms", old, {"turn 100": young})
+
+
+def _timeline_pages(stack, ours, times):
+    command = [COMMAND, "ui", "--no-browser"]
+    server = stack.enter_context(Popen(command, env=ours.env, stdout=PIPE, stderr=DEVNULL, text=True))
+    stack.callback(server.terminate)
+    address, opener = server.stdout.readline().strip(), build_opener(ProxyHandler({}))
+    pages = [f"{address}campaigns/{entry.key}" for entry in config.load(ours.home).campaigns]
+    rounds = [[timed(lambda page: opener.open(page).read(), page) for page in pages] for _ in range(times)]
+    return zip(*rounds, strict=True)
 
 
 def many(stack, place, player, options):
