@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 from qfsyncd.campaigns.base import EMPTY, Position, View
 from qfsyncd.campaigns.folder import Scan
-from qfsyncd.errors import Held, Invalid, QfError
+from qfsyncd.errors import Held, Invalid, Moved, QfError
 from qfsyncd.history.entry import Entry
 from qfsyncd.saveset import manifest, paths
 from qfsyncd.saveset.identity import Blob, Files, Pair, differing
@@ -19,6 +19,7 @@ from qfsyncd.text import count
 
 Trouble = TypeVar("Trouble", bound=QfError)
 Relation = Literal["same", "forward", "displaced", "back", "stranger", "unreadable"]
+_LOOKS = 3
 
 
 @dataclass
@@ -228,8 +229,12 @@ def _of_folder(error: Trouble) -> Trouble:
 
 
 def look(campaign: Campaign) -> Look | None:
-    """None if the folder is missing."""
-    state = campaign.local()
-    listed = read_listed(campaign, state)
-    scan = campaign.folder.scan()
-    return Look(campaign, state, listed, scan) if scan else None
+    """None if the folder is missing. It needs no lock: if a save goes by meanwhile, it looks again."""
+    for _ in range(_LOOKS):
+        state = campaign.local()
+        listed = read_listed(campaign, state)
+        scan = campaign.folder.scan()
+        found = Look(campaign, state, listed, scan) if scan else None
+        if campaign.local() == state:
+            return found
+    raise Moved(f"{campaign.name} is being saved.", "Try again.")

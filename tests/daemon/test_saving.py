@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from qfsyncd.campaigns.folder import Folder
+from qfsyncd.sync import save
 from tests.commands.player import manifest_of, snapshot
 from tests.support.device import tree, until
 from tests.support.game import Game
@@ -239,6 +241,25 @@ def test_a_commit_that_displaces_our_save_gets_one_that_follows_both(laptop, rem
         (late.root / "questforge.json").replace(laptop.root / "questforge.json")
         laptop.wait_for("synced", revision=3)
     assert {ours, theirs} <= {step["saveId"] for step in Game(remote).manifest()["storage"]["history"]}
+
+
+def test_status_shows_no_hold_when_that_save_is_made_as_it_looks(solo, tmp_path, monkeypatch):
+    late = Game(shutil.copytree(solo.root, tmp_path / "as the game read it"))
+    solo.note("By hand.")
+    solo.run("save")
+    late.turn()
+    shutil.copytree(late.root, solo.root, dirs_exist_ok=True)
+    scan = Folder.scan
+
+    def overtaken(folder):
+        monkeypatch.setattr(Folder, "scan", scan)
+        with solo.opened() as campaign:
+            save.save(campaign)
+        return scan(folder)
+
+    monkeypatch.setattr(Folder, "scan", overtaken)
+    report = solo.status()
+    assert (report["state"], report["revision"]) == ("local", 3)
 
 
 def test_our_saves_keep_the_manifests_other_fields_and_foreign_ids(laptop):

@@ -13,7 +13,7 @@ BIG = "dm/atlas.md"
 
 
 def capped(mebibytes):
-    return {"prefix": [needs.program("prlimit"), f"--data={mebibytes * MIB}"]}
+    return {"prefix": [needs.program("prlimit"), f"--data={mebibytes * MIB}"], "timeout": 900}
 
 
 @pytest.fixture

@@ -45,13 +45,12 @@ class Device:
 
     def run(self, *arguments, code=0, prefix=(), **options):
         """Run a command and check its exit code, unless `code` is None."""
-        options.setdefault("input", "")
+        options = {"input": "", "timeout": 120} | options
         done = subprocess.run(
             [*prefix, *self.command(*arguments)],
             env=os.environ | self.env,
             capture_output=True,
             text=True,
-            timeout=120,
             **options,
         )
         done.text = done.stdout + done.stderr
