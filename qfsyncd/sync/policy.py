@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from qfsyncd.config import Settings
 
 GAME_IS_PLAYING_SECONDS = 30 * 60
+_LEAST_QUIET_TO_JUDGE = 1  # seconds, however low `quiet_seconds` is set
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def decide(facts: Facts, timing: Timing, settings: Settings) -> Decision:
     until_overdue = settings.max_delay_seconds - timing.changing_for
     if facts.troubled:
         # The game empties each file as it rewrites it, so only a quiet folder is judged.
+        until_quiet = max(until_quiet, _LEAST_QUIET_TO_JUDGE - timing.quiet_for)
         if until_quiet <= 0:
             return Decision("draft")
         action: Literal["draft", "nothing"] = "draft" if until_overdue <= 0 else "nothing"

@@ -83,3 +83,9 @@ def test_no_clock_can_drop_the_newest_saves_or_one_in_use(now, keep_saves):
     dropped = thinned(entries, now, 30, keep_saves, in_use={2})
     newest = [entry for entry in entries if not entry.draft][:keep_saves]
     assert not [entry for entry in dropped if entry in newest or entry.seq in (2, 40)]
+
+
+def test_a_file_caught_empty_is_no_hold_however_short_the_quiet():
+    emptied, hasty = Facts(True, troubled=True), Settings(quiet_seconds=0)
+    assert decide(emptied, Timing(0.25), hasty) == ("nothing", "quiet", 0.75)
+    assert decide(emptied, Timing(1), hasty) == ("draft", "", None)
