@@ -1,8 +1,11 @@
+import pytest
+
 from tests.remotes.rclone_servers import command_for, serving, webdav
 from tests.support.device import Device, tree
 from tests.support.game import Game
 
 
+@pytest.mark.soak
 def test_a_campaign_travels_between_devices_through_rclone(tmp_path):
     (store := tmp_path / "store").mkdir()
     game, address = Game.new(tmp_path / "keep"), "rclone:cloud:games/the keep"
