@@ -41,9 +41,10 @@ class Server(socketserver.ThreadingUnixStreamServer):
         """The caller holds the daemon's lock, so any socket that is there is a dead one's."""
         self.served, self._home = served, home
         home.socket.unlink(missing_ok=True)
+        address = home.socket_address()  # first: it may make a folder, which that umask would shut
         umask = os.umask(0o177)
         try:
-            super().__init__(home.socket_address(), _Handler)
+            super().__init__(address, _Handler)
         finally:
             os.umask(umask)
 
