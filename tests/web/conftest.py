@@ -51,4 +51,4 @@ def page(browser):
         page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
         yield page
     assert not faults
-    assert len(hosts) == 1
+    assert len(hosts) <= 1  # none if the test skipped
