@@ -205,13 +205,13 @@ class Database:
                 logging.getLogger(__name__).warning("%s", self.set_aside(Problem.of("history-emptied")))
             if _size(self.path) is not None:
                 return
-            try:
-                with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
-                    system.make_private(self.path)
-                    connection.executescript("PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
-            finally:
-                if _size(self.path) == 0:  # as on a full disk
-                    system.remove(self.path)
+            new = Path(f"{self.path}.new")  # so that a kill leaves no empty file under the real name
+            with closing(sqlite3.connect(new, isolation_level=None)) as connection:
+                system.make_private(new)
+                connection.executescript("PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
+            for suffix in ("-wal", "-shm"):  # of a file that was deleted
+                system.remove(Path(f"{self.path}{suffix}"))
+            system.rename(new, self.path)
 
     def _upgrade(self, connection: sqlite3.Connection) -> None:
         # SQLite does not wait for a rival's switch to WAL, so two first commands take turns here.
