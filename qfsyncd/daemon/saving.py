@@ -63,6 +63,9 @@ class Saving(Task):
         self.is_first = not self.activity.started and self.campaign.local().latest_revision is None
         self.sink.is_new |= self.is_first
         ended = self._turns_ended
+        if self._can_scan_later(ended) and save.adopt(self.campaign, self.activity, self._saved):
+            self.job.request(GATHER_SECONDS)  # a scan grows with the campaign, and would slow the push
+            return
         present, again_in = save.step(
             self.campaign, self.activity, self._saved, at_once=ended != self._turns_saved
         )
@@ -82,9 +85,14 @@ class Saving(Task):
             return False
         return super().failed(error)
 
+    def _can_scan_later(self, turns_ended: int) -> bool:
+        """Whether the game has just committed, and neither a hook nor a retry is waiting for a scan."""
+        is_awaited = not self.activity.started or turns_ended != self._turns_saved or self.failure
+        return self.campaign.local_cache.recent.are_waiting and not is_awaited
+
     def _saved(self, entry: Entry) -> None:
-        self._on_save((self.campaign.history.db.generation, entry.seq))
         self.sink.announce("saved", "saves", entry.pair, "saved revision %s")
+        self._on_save((self.campaign.history.db.generation, entry.seq))
 
 
 class Keeping(Task):

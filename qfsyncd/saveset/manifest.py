@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from qfsyncd.problems import File, Invalid, Problem, TooNew
@@ -72,7 +73,7 @@ class Save:
         parent = self.snapshot.get("parentSaveId")
         return parent if isinstance(parent, str) else None
 
-    @property
+    @cached_property
     def recent(self) -> list[SaveRef]:
         """`storage.history`: the last 100 steps, oldest first, ending with this save."""
         listed = self.document["storage"].get("history")
@@ -84,7 +85,7 @@ class Save:
         """Every pair that the manifest itself vouches for."""
         pairs = self.recent
         if self.parent_id and all(pair.save_id != self.parent_id for pair in pairs):
-            pairs.insert(0, SaveRef(self.pair.revision - 1, self.parent_id))
+            pairs = [SaveRef(self.pair.revision - 1, self.parent_id), *pairs]
         cloud = pair_of(self.document["storage"].get("cloud"))
         return [cloud, *pairs] if cloud and cloud.revision < self.pair.revision else pairs
 

@@ -63,6 +63,10 @@ class RecentSaves:
         self._waiting: list[RecentSave] = []
         self.last: Save | None = None
 
+    @property
+    def are_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def read(self, before: Save | None) -> Save | None:
         """Read the folder's save and the files that differ from `before`. Returns the save, if it is new."""
         folder = self._folder

@@ -103,6 +103,19 @@ def catch_up(
     campaign: Campaign, on_commit: Callable[[Entry | None], None] = lambda entry: None
 ) -> WorktreeState | None:
     """Finish what a crash left, adopt the game's commits, then scan. Hold the folder lock."""
+    local, listed = _adopt_commits(campaign, on_commit)
+    scan = campaign.folder.scan()
+    if scan is None:
+        return None
+    checkout.clear_temporaries(campaign, scan)
+    worktree = WorktreeState(campaign, local, listed, scan)
+    if local.may_be_partial and worktree.matches_manifest:
+        local.may_be_partial = False
+        campaign.history.sync_state.set_local(local)
+    return worktree
+
+
+def _adopt_commits(campaign: Campaign, on_commit: Callable[[Entry | None], None]) -> tuple[Local, Listed]:
     checkout.recover(campaign)
     local = _readable_local(campaign)
     listed = read_listed(campaign, local)
@@ -119,15 +132,7 @@ def catch_up(
         entry = _adopt(campaign, local, committed, head)
         if entry or found == "forward":
             on_commit(entry)
-    scan = campaign.folder.scan()
-    if scan is None:
-        return None
-    checkout.clear_temporaries(campaign, scan)
-    worktree = WorktreeState(campaign, local, listed, scan)
-    if local.may_be_partial and worktree.matches_manifest:
-        local.may_be_partial = False
-        campaign.history.sync_state.set_local(local)
-    return worktree
+    return local, listed
 
 
 def make_save(worktree: WorktreeState, media: Files | None = None) -> Entry:
@@ -242,6 +247,22 @@ def _readable_local(campaign: Campaign) -> Local:
 class Step(NamedTuple):
     worktree: WorktreeState | None  # None: the folder is missing
     again_in: float | None = None
+
+
+def adopt(campaign: Campaign, activity: policy.Activity, on_save: Callable[[Entry], None]) -> bool:
+    """Adopt the game's commits as `step` does, but scan nothing. Returns whether that added a save."""
+    saves = []
+
+    def adopted(entry: Entry | None) -> None:
+        activity.saw_commit(system.elapsed())
+        if entry:
+            saves.append(entry)
+            activity.caught_up()
+            on_save(entry)
+
+    with campaign.lock("folder"):
+        _adopt_commits(campaign, adopted)
+    return bool(saves)
 
 
 def step(

@@ -2,11 +2,16 @@
 
 import shutil
 import time
+from collections import Counter
 
 import pytest
 
 from qfsyncd.campaigns.folder import Folder
+from qfsyncd.daemon.events import Stream
+from qfsyncd.daemon.saving import GATHER_SECONDS, Saving
+from qfsyncd.daemon.task import EventSink
 from qfsyncd.sync import save
+from qfsyncd.sync.policy import Activity
 from tests.support.device import Device, assert_alike, tree, until
 from tests.support.game import Game
 from tests.support.player import manifest_of, snapshot
@@ -265,6 +270,29 @@ def test_status_shows_no_hold_when_that_save_is_made_as_it_looks(solo, tmp_path,
     monkeypatch.setattr(Folder, "scan", overtaken)
     report = solo.status()
     assert (report["state"], report["revision"]) == ("local", 3)
+
+
+@pytest.mark.parametrize("has_hook", [False, True])
+def test_a_turn_is_reported_and_handed_on_before_the_folder_is_scanned(solo, monkeypatch, has_hook):
+    steps, stream, scan = [], Stream(), Folder.scan
+    monkeypatch.setattr(stream, "publish", lambda event: steps.append(event["event"]))
+    monkeypatch.setattr(Folder, "scan", lambda folder: steps.append("scan") or scan(folder))
+    with solo.opened() as campaign:
+        sink = EventSink("camp", stream, Counter())
+        saving = Saving(campaign, sink, Activity(), lambda _: steps.append("push"), lambda *_: None)
+        saving.job.stop()  # the test makes each run itself
+        saving.work()
+        solo.game.turn()
+        saving.prefetch.work()
+        if has_hook:
+            saving.end_turn()
+        steps.clear()
+        monkeypatch.setattr(saving.job, "request", steps.append)
+        saving.work()
+        if not has_hook:
+            assert steps == ["saved", "push", GATHER_SECONDS]
+            saving.work()
+        assert (steps[:2], steps.count("saved"), steps.count("scan")) == (["saved", "push"], 1, 1)
 
 
 def test_our_saves_keep_the_manifests_other_fields_and_foreign_ids(laptop):
