@@ -1,7 +1,7 @@
 """Finding the attachments in a campaign's folder. It reads no file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,8 +45,11 @@ def look(place: Path) -> Seen | None:
         return None
 
 
-def find(root: Path, places: Iterable[str] = ("",)) -> Found:
-    """List the attachments at or under these places. The default is the whole folder."""
+def find(root: Path, places: Iterable[str] = ("",), canonical: Container[str] = ()) -> Found:
+    """List the attachments at or under these places. The default is the whole folder.
+
+    `canonical` has files that a scan has just found to be the save's, which need no second look.
+    """
     found, waiting = Found(), list[str]()
     for place in places:
         if not place or all(_take(root, up, None, found) for up in (*paths.parents(place), place)):
@@ -56,7 +59,10 @@ def find(root: Path, places: Iterable[str] = ("",)) -> Found:
         prefix = f"{directory}/" if directory else ""
         try:
             with system.scandir(f"{root}/{directory}") as entries:
-                waiting += [path for one in entries if _take(root, path := prefix + one.name, one, found)]
+                for entry in entries:
+                    path = prefix + entry.name
+                    if path not in canonical and _take(root, path, entry, found):
+                        waiting.append(path)
         except OSError as error:
             found.unkept[directory] = Problem.of("attachment-unreadable", inner=from_os(error, root))
     return found
@@ -97,7 +103,7 @@ def _take(root: Path, path: str, entry: system.Entry | None, found: Found) -> bo
         found.unkept[path.encode(errors="backslashreplace").decode()] = Problem.of("attachment-name-not-utf8")
     elif not system.can_name(path):
         found.unkept[path] = Problem.of("attachment-name-not-for-windows")
-    elif not (is_folder or paths.is_attachment(path)):  # such as `Game-State.json`
+    elif not is_folder and paths.is_named_like_save(path):  # such as `Game-State.json`
         found.unkept[path] = Problem.of("attachment-named-like-save")
     elif is_folder and system.lexists(f"{place}/{paths.MANIFEST}"):
         found.left_out[path] = "campaign"

@@ -117,8 +117,12 @@ def why_left_out(path: str) -> LeftOut | None:
 
 def is_attachment(path: str) -> bool:
     """Return whether a path, from anywhere, is safe to keep and to write as an attachment."""
-    is_the_saves = {classify(path), classify(path.lower())} & {"canonical", "manifest"}
-    return is_inside(path) and not is_the_saves and not why_left_out(path)
+    return is_inside(path) and not (is_named_like_save(path) or why_left_out(path))
+
+
+def is_named_like_save(path: str) -> bool:
+    """Return whether a path belongs to the save, or would on a disk that ignores case."""
+    return any(classify(spelling) in ("canonical", "manifest") for spelling in {path, path.lower()})
 
 
 def is_media(path: str) -> bool:
@@ -197,6 +201,8 @@ def folding_pairs(paths: Iterable[str]) -> list[tuple[str, str]]:
 
 def original_name(name: str, size: int) -> str | None:
     """Return the name that a file stands in for, if its own name and size are a placeholder's."""
+    if size > 1 and not name.endswith(".icloud"):
+        return None
     found = _ICLOUD.fullmatch(name)
     if not found and size <= 1:
         found = _EMPTY.fullmatch(name) or (_BRANDED.fullmatch(name) if size else None)

@@ -156,7 +156,7 @@ def _facts(
     timing = activity.timing(worktree.fingerprint, system.elapsed()) if activity else policy.Timing()
     if activity and worktree.changed:
         timing = timing._replace(turn_left=campaign.turns.seconds_left())
-    waiting = progress.waiting(campaign, (live or Live()).hints)
+    waiting = progress.waiting(campaign, (live or Live()).hints, worktree.scan.files)
     return StateFacts(
         campaign.name,
         last_good=found.last_good if _restoring_mends(worktree) else "",

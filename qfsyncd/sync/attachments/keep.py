@@ -326,16 +326,17 @@ def _nearest_folders(root: Path, gone: list[str]) -> Iterator[Seen]:
             yield seen
 
 
-def unindexed(campaign: Campaign, hints: Collection[str] = ("",)) -> list[str]:
+def unindexed(campaign: Campaign, hints: Collection[str], canonical: Collection[str]) -> list[str]:
     """Return the attachments that `keep` has yet to look at: new, changed or gone. Changes nothing.
 
     Only a folder that is too big to read at every turn is judged by the daemon's `hints`.
+    `canonical` is as for `find`.
     """
     if not campaign.kind.media_directories:
         return []
     tables = campaign.history.attachments
     places = {""} if "" in hints or tables.count() <= _QUICK_FILES else set(hints)
-    found = find(campaign.root, places)
+    found = find(campaign.root, places, canonical)
     index = {path: row for one in places for path, row in tables.index_under(one).items()}
     unkept = {path for one in places for path in tables.unkept(one)}
     gone = (path for path, row in index.items() if row.version and found.is_gone(path))

@@ -25,8 +25,11 @@ _CODES: dict[Cause, str] = {
 _ACTIONS: dict[Cause, tuple[str, ...]] = {"incoming": ("pull",), "failed": ("sync",), "listed": ("force",)}
 
 
-def waiting(campaign: Campaign, hints: Collection[str] = ("",)) -> list[str]:
-    """Return the attachments that are not yet verified on the remote as the folder has them."""
+def waiting(campaign: Campaign, hints: Collection[str], canonical: Collection[str]) -> list[str]:
+    """Return the attachments that are not yet verified on the remote as the folder has them.
+
+    `hints` and `canonical` are as for `unindexed`.
+    """
     if not (campaign.config.remote and campaign.kind.media_directories):
         return []
     history, remote = campaign.history, campaign.history.remote_attachments
@@ -37,7 +40,7 @@ def waiting(campaign: Campaign, hints: Collection[str] = ("",)) -> list[str]:
         for path, row in history.attachments.index().items()
         if row.version and row.version not in verified
     }
-    names.update(unindexed(campaign, hints), remote.unpublished_paths())
+    names.update(unindexed(campaign, hints, canonical), remote.unpublished_paths())
     names = {path for path in names if state.sends_own_files or paths.is_media(path)}
     names -= {path for path, wait in state.waits.items() if wait.cause == "skipped"}
     patience = campaign.settings.not_whole_seconds
