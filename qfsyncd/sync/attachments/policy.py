@@ -47,12 +47,13 @@ def present(changes: Collection[Change]) -> list[Change]:
 
     def is_outdated(head: Change) -> bool:
         twins = {key for key in replaced & by_id.keys() if by_id[key].version == head.version}
-        return bool(twins and twins - _ancestors(head, by_id))
+        return bool(twins and twins - ancestors(head, by_id))
 
     return [head for head in found if not is_outdated(head)] or found
 
 
-def _ancestors(change: Change, by_id: Mapping[str, Change]) -> set[str]:
+def ancestors(change: Change, by_id: Mapping[str, Change]) -> set[str]:
+    """Return the IDs of the changes that this one replaces, directly or not."""
     found: set[str] = set()
     waiting = list(change.replaces)
     while waiting:

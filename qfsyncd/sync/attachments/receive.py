@@ -1,15 +1,15 @@
 """The exchange's way in: unknown media, conflicts, and putting present versions into the folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
-from itertools import permutations
 
 from qfsyncd import system
 from qfsyncd.problems import ConcurrentChange, File, Problem
 from qfsyncd.saveset import attachments, paths
 from qfsyncd.saveset.attachments import EARLIER_RELEASE, Change, heads
 from qfsyncd.saveset.identity import Blob, SaveRef
-from qfsyncd.sync.attachments import policy
+from qfsyncd.sync import story
+from qfsyncd.sync.attachments import policy, rewind
 from qfsyncd.sync.attachments.keep import keep
 from qfsyncd.sync.attachments.place import place
 from qfsyncd.sync.attachments.round import Round
@@ -183,8 +183,11 @@ def finish_rewind(run: Round) -> None:
 
 
 def follow_pulled_rewind(run: Round) -> None:
-    """After pulling a restore or a resolve, take back the media that we drew and its device never saw."""
-    history, device = run.campaign.history, run.campaign.settings.device_name
+    """After pulling a restore or a resolve, take back the media that we drew and its device never saw.
+
+    What we drew in turns that are still in the story stays.
+    """
+    history = run.campaign.history
     made = [one.pair for one in history.packs.operations(run.state.followed) if one.pair in history.lineage]
     if not made:
         return
@@ -197,30 +200,49 @@ def follow_pulled_rewind(run: Round) -> None:
         for pair in history.lineage.after(step.revision - 1)
         if history.packs.is_taken(pair)
     )
-    listings = (history.attachments.files(entry) for entry in pulled if entry and entry.own)
+    listed = (
+        entry for entry in pulled if entry and entry.own and history.attachments.files(entry) is not None
+    )
     if history.packs.is_taken(step) or not history.entry_of(step):
-        if (theirs := next((files for files in listings if files is not None), None)) is None:
+        if not (entry := next(listed, None)):
             return  # it has not arrived
-        played = max((pair for pair in history.packs.played_here(0) if pair < step), default=None)
-        entry = history.entry_of(played) if played else None
-        ours = (history.attachments.files(entry) if entry else None) or {}
-        taken_back, made_here = [], history.attachments.ours()
-        for path, rivals in run.present.items():
-            listed = theirs.get(path)
-            others = [head for head in rivals if head.id not in made_here or head.version == listed]
-            is_contested = listed and any(head.version == listed for head in others)
-            drawn = [
-                head
-                for head in rivals
-                if head not in others and (is_contested or head.version == ours.get(path))
-            ]
-            if drawn and paths.is_media(path):
-                version = None if others else listed
-                taken_back.append(
-                    Change(path, version, tuple(sorted(one.id for one in drawn)), device, system.now())
-                )
-        run.record(taken_back, are_ours=True)
+        _take_back(run, step, rewind.moment_of(run.campaign, entry, history.files(entry.seq)))
     run.state.followed = step.revision
+
+
+def _take_back(run: Round, step: SaveRef, moment: rewind.Moment) -> None:
+    """Replace the media that we drew in the turns which `step` set aside. `moment` is its device's."""
+    history, device = run.campaign.history, run.campaign.settings.device_name
+    played = [pair for pair in history.packs.played_here(0) if pair < step]
+    in_story = set(story.story_tree(run.campaign).story(step)).intersection(played)
+    newest = (history.entry_of(max(pairs)) if pairs else None for pairs in (played, in_story))
+    ours, kept = ((entry and history.attachments.files(entry)) or {} for entry in newest)
+    taken_back, made_here = [], history.attachments.ours()
+    for path in filter(paths.is_media, run.present):
+        rivals, listed = run.present[path], (moment.listed or {}).get(path)
+        others = [head for head in rivals if head.id not in made_here or head.version == listed]
+        is_contested = listed and any(head.version == listed for head in others)
+        drawn = [
+            head for head in rivals if head not in others and (is_contested or head.version == ours.get(path))
+        ]
+        if not drawn:
+            continue
+        version = listed
+        if path in kept and not is_contested and _had_since(drawn[0], kept[path], listed, made_here):
+            version = kept[path]
+        if version == drawn[0].version or (not version and moment.is_named(path)):
+            continue
+        replaces = tuple(sorted(one.id for one in drawn))
+        taken_back.append(Change(path, None if others else version, replaces, device, system.now()))
+    run.record(taken_back, are_ours=True)
+
+
+def _had_since(head: Change, version: Blob, since: Blob | None, ours: Mapping[str, Change]) -> bool:
+    """Return whether our changes up to `head` gave a path `version` after it last held `since`."""
+    change: Change | None = head
+    while change and change.version not in (version, since):
+        change = next((ours[key] for key in change.replaces if key in ours), None)
+    return change is not None and change.version == version
 
 
 def _prefer_kept_side(run: Round, step: SaveRef) -> None:
@@ -250,27 +272,32 @@ def _prefer_kept_side(run: Round, step: SaveRef) -> None:
 
 
 def mend_cut_off(run: Round) -> set[str]:
-    """Replace each picture or sound that this device first met as a cut-off copy, and return their paths.
+    """End each conflict that a cut-off copy of a picture or sound has caused, and return their paths.
 
-    `keep` took it for a new file, since the whole one was only on the remote.
+    `keep` took it for a new file, since its device did not know of the whole one, as in a copied folder.
     """
     campaign, mends = run.campaign, list[Change]()
     blobs = campaign.history.blobs
 
-    def one(path: str) -> None:
-        for cut, whole in permutations(run.present[path], 2):
-            if cut.replaces or cut.id in run.published or not (cut.version and whole.version):
-                continue
-            if whole.version.size <= cut.version.size:
-                continue
-            is_here = blobs.has(whole.version) or run.store.download(path, whole.version)
-            if is_here and blobs.begins_with(whole.version, cut.version):
-                both = tuple(sorted((cut.id, whole.id)))
-                mends.append(Change(path, whole.version, both, whole.device, whole.time))
-                run.note(path, Problem.of("attachment-mended", file=File(path), campaign=campaign.name))
-                return
+    def is_cut_off(path: str, head: Change) -> bool:
+        by_id = {change.id: change for change in run.graph[path]}
+        # Shortening a version that the device did know took `save --force`.
+        unknown = run.versions(path) - {by_id[key].version for key in policy.ancestors(head, by_id)}
+        return any(
+            (blobs.has(whole) or run.store.download(path, whole)) and blobs.begins_with(whole, head.version)
+            for whole in sorted(unknown)
+            if head.version and head.version.size < whole.size
+        )
 
-    contested = (path for path, rivals in run.present.items() if rivals[1:])
+    def one(path: str) -> None:
+        cut = [head for head in run.present[path] if is_cut_off(path, head)]
+        if cut and (kept := next((head for head in run.present[path] if head not in cut), None)):
+            replaces = tuple(sorted(head.id for head in (*cut, kept)))
+            mends.append(Change(path, kept.version, replaces, kept.device, kept.time))
+            if kept.version:
+                run.note(path, Problem.of("attachment-mended", file=File(path), campaign=campaign.name))
+
+    contested = (path for path, rivals in run.present.items() if len({one.version for one in rivals}) > 1)
     run.each(one, list(filter(paths.is_picture_or_sound, contested)))
     run.record(mends)
     return {change.path for change in mends}
