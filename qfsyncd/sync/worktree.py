@@ -103,6 +103,12 @@ def relation(campaign: Campaign, local: Local, listed: Listed) -> Relation:
     return "displaced" if _displaces(campaign, local, listed) else "back"
 
 
+def is_replaced(campaign: Campaign) -> bool:
+    """Whether the folder is an old copy, or another campaign. The hold for that waits for a quiet spell."""
+    local = campaign.local()
+    return relation(campaign, local, read_listed(campaign, local)) in ("back", "stranger")
+
+
 def _displaces(campaign: Campaign, local: Local, listed: Listed) -> bool:
     """Whether the game wrote this from the manifest that it had read just before our latest save."""
     entry, ours = campaign.history.entry(local.latest_stored), campaign.saved(local.latest_stored)

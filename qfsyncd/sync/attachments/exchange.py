@@ -16,6 +16,7 @@ from qfsyncd.sync.attachments.send import Sender
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.save import drop_media
 from qfsyncd.sync.transfer import transferring
+from qfsyncd.sync.worktree import is_replaced
 
 _AWAIT_LISTING_SECONDS = 120
 
@@ -93,6 +94,8 @@ def _run(run: Round, *, send: bool, receive: bool, is_audit: bool) -> None:
     local, link = run.campaign.local(), run.campaign.link_state()
     condition = link.outcome.condition
     is_apart = condition in ("conflict", "behind") or bool(local.trouble or local.intent or local.interrupted)
+    has_unsent = any(key not in run.published for key in run.changes)
+    is_apart = is_apart or (has_unsent and is_replaced(run.campaign))
     if local.may_be_partial:  # any of its files may be cut off
         is_apart, send = True, False
     # Until our newest save is there, it may yet turn out to be in conflict.

@@ -18,6 +18,7 @@ from qfsyncd.saveset.identity import Blob
 from qfsyncd.sync.attachments import listings, policy, upgrade
 from qfsyncd.sync.attachments.place import place, place_wanted
 from qfsyncd.sync.campaign import Campaign
+from qfsyncd.sync.worktree import is_replaced
 
 _BATCH_FILES = 500
 _BATCH_BYTES = 64 << 20
@@ -236,7 +237,11 @@ class _Keeping:
         is_loss = (
             gone
             and not self.force
-            and (is_suspect or attachments.is_mass_loss(len(gone), self.tables.count()))
+            and (
+                is_suspect
+                or is_replaced(campaign)
+                or attachments.is_mass_loss(len(gone), self.tables.count())
+            )
         )
         if set(lost := gone if is_loss else []) != set(self.tables.lost()):
             self.tables.set_lost(lost)

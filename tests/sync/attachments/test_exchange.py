@@ -691,3 +691,26 @@ def test_a_change_by_a_device_with_our_name_is_not_ours(a, b, remote):
         assert blob_of(b"gone") not in expected(campaign)
     a.run("save")
     assert listed(a, 2) == {MAP: blob_of(SECOND)}  # whatever its clock says, it was here before the save
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_an_old_copy_changes_no_attachment_on_the_remote_until_it_is_accepted(
+    a, remote, tmp_path, is_accepted
+):
+    draw(a.root, b"early notes", "notes.txt")
+    old = shutil.copytree(a.root, tmp_path / "old")
+    a.game.turn()
+    draw(a.root, b"later notes", "notes.txt")
+    send(a, SECOND, "images/assets/later.png")
+    before = tree(remote)
+    newer = a.root.rename(tmp_path / "newer")
+    old.rename(a.root)
+    unasked(a, 60)  # the daemon holds the folder only after a quiet spell
+    assert tree(remote) == before
+    if is_accepted:
+        a.run("save", "--force")
+    else:
+        put_back(newer, a.root)
+    assert a.json("sync")["state"] == "synced"
+    assert pictures(remote) == pictures(a.root) and ("later.png" in pictures(remote)) != is_accepted
+    assert held(a.root, remote, path="notes.txt") == {b"early notes" if is_accepted else b"later notes"}
