@@ -8,9 +8,9 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Generic, TypeVar
 
 from qfsyncd.problems import ConcurrentChange
@@ -85,7 +85,7 @@ class Job(Generic[Result]):
         self._changed = threading.Condition()
         self._due: float | None = None
         self._futures: list[Future[Result]] = []
-        self._is_stopped = False
+        self._is_stopped = self._is_held = self._is_hurried = False
         self.runs = 0
         self.busy_since: float | None = None  # by `time.monotonic`, from when it joined the pool's queue
 
@@ -104,8 +104,20 @@ class Job(Generic[Result]):
                 self._dispatch()
 
     def hurry(self) -> None:
-        """Put a run that waits for a thread ahead of the others, since a player is waiting for it."""
-        self._pool.put_first(self._run)
+        """Put the next run ahead of the others that wait for a thread, since a player is waiting for it."""
+        with self._changed:
+            self._is_hurried = self._due is not None
+            self._pool.put_first(self._run)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Start no run meanwhile. The requests that fall due share one run afterwards."""
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held = False
+            self._dispatch()
 
     def submit(self, delay: float = 0) -> Future[Result]:
         """Request a run, and return the result of the first one that begins after this call."""
@@ -137,7 +149,7 @@ class Job(Generic[Result]):
     def _dispatch(self) -> None:
         """Start a run if one is due, or else set the timer for it."""
         with self._changed:
-            if self._due is None or self.busy_since is not None:
+            if self._due is None or self.busy_since is not None or self._is_held:
                 return
             if self._due > time.monotonic():
                 _timer.call_at(self._due, self._dispatch)
@@ -145,11 +157,13 @@ class Job(Generic[Result]):
             _timer.cancel(self._dispatch)
             self.busy_since = time.monotonic()
             self._pool.add(self._run)
+            if self._is_hurried:
+                self._pool.put_first(self._run)
 
     def _run(self) -> None:
         with self._changed:
             futures, self._futures, self._due = self._futures, [], None
-            is_stopped = self._is_stopped
+            is_stopped, self._is_hurried = self._is_stopped, False
         if not is_stopped:
             self._work_for(futures)
         with self._changed:

@@ -185,6 +185,11 @@ class Transfers(Task):
             self.job.hurry()
 
     def work(self) -> None:
+        # No attachment crosses until its save has, so a round of media now would only slow the transfer.
+        with self._media.job.held():
+            self._transfer()
+
+    def _transfer(self) -> None:
         campaign = self.campaign
         wanted, self._wanted = self._wanted, False
         if campaign.config.paused or not (wanted or self._has_manifest_changed()):

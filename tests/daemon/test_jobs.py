@@ -63,6 +63,25 @@ def test_a_pool_keeps_to_its_size_and_a_hurried_job_goes_first():
     assert [n for n, _ in ran if n] == [3, 1, 2] and len({thread for _, thread in ran}) == 1
 
 
+def test_requests_while_a_job_is_held_share_one_run_afterwards():
+    runs = itertools.count(1)
+    job = Job("held", lambda: next(runs))
+    with job.held():
+        futures = [job.submit(), job.submit()]
+        assert (job.busy_since, job.runs) == (None, 0)
+    assert [future.result(30) for future in futures] == [1, 1]
+
+
+def test_a_job_that_is_hurried_while_held_goes_first():
+    pool, release, ran = Pool(1, patience=3600), threading.Event(), []
+    jobs = [Job("queued", lambda n=n: (release.wait(30), ran.append(n)), pool) for n in range(3)]
+    with jobs[2].held():
+        futures = [job.submit() for job in jobs]
+        jobs[2].hurry()
+    release.set()
+    assert not wait(futures, 30).not_done and [n for n in ran if n] == [2, 1]
+
+
 def test_more_hung_jobs_than_a_pool_has_threads_stop_no_other():
     pool, release = Pool(2, patience=0.01), threading.Event()
     for _ in range(7):
