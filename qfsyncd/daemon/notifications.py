@@ -12,7 +12,7 @@ from qfsyncd.daemon.events import Event, event
 from qfsyncd.history.sync_state import Told
 from qfsyncd.problems import Problem
 from qfsyncd.saveset.revision import timestamp
-from qfsyncd.sync.report import Report, problem_of
+from qfsyncd.sync.report import UNPROTECTED, Report, problem_of
 
 _FOLDER_KINDS = ("missing", "invalid", "failing")
 
@@ -30,7 +30,14 @@ def folder_trouble(report: Report) -> str | None:
     """Return the kind of notice for trouble that a folder also shows briefly as it is written or renamed."""
     if report["state"] in ("missing", "invalid", "held"):
         return report["state"]
-    return "failing" if report["savingFails"] else None
+    if report["savingFails"]:
+        return "failing"
+    return "incomplete" if _lacks_only_attachments(report) else None
+
+
+def _lacks_only_attachments(report: Report) -> bool:
+    reason = problem_of(report)
+    return reason is not None and reason.code == UNPROTECTED
 
 
 def notices(report: Report, told: Told, settings: Settings, now: float) -> tuple[list[Event], Told]:
@@ -87,7 +94,7 @@ def _is_over(kind: str, report: Report) -> bool:
         return bool(report["shown"]) and not report["unpushedSince"]
     if kind in _FOLDER_KINDS and report["saved"] and report["state"] not in ("pending", "syncing"):
         return True
-    return report["state"] in ("synced", "local", "conflict", "behind")
+    return report["state"] in ("synced", "local", "conflict", "behind") or _lacks_only_attachments(report)
 
 
 def _all_well(report: Report) -> Problem:

@@ -35,6 +35,7 @@ _HEADLINES = {
     "missing": "its folder is missing",
     "invalid": "turns are not being saved",
     "failing": "turns are not being kept",
+    "incomplete": "some files are not protected",
     "unprotected": "something is not protected",
     "recovered": "protected again",
     "stopped": "your message was not sent",

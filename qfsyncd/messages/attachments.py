@@ -4,6 +4,7 @@ from qfsyncd.messages.message import Message
 
 MESSAGES = {
     "attachments-not-kept": Message("Not kept: {files}. {inner}", "{inner:next}"),
+    "attachments-unprotected": Message("Your turns are saved, but not {files}. {inner}", "{inner:next}"),
     "attachment-not-downloaded": Message(
         "It has not been downloaded here.", "Keep the folder available offline."
     ),

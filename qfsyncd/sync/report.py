@@ -17,6 +17,7 @@ _COMMANDS = {
 }
 # Their own advice is to restore some save, which status replaces with the save to restore.
 _INCOMPLETE = ("manifest-missing", "required-files-missing")
+UNPROTECTED = "attachments-unprotected"  # the reason for `pending` when all else is well
 
 State = Literal[
     "synced",
@@ -156,6 +157,7 @@ class StateFacts:
     is_verified: bool = False
     media_waiting: int = 0
     media_needs_pull: Problem | None = None  # the advice, if a sync would send none of those
+    unprotected: Problem | None = None  # some attachments cannot be kept or sent
     live: Live | None = None
     daemon_runs: bool = False  # though this is not the daemon, so that `live` is unknown
 
@@ -265,8 +267,9 @@ def _from_files(facts: StateFacts) -> Verdict:
         return Verdict("pending", Problem.of("still-being-copied", campaign=name, actions=("save",)))
     if facts.changed or facts.trouble:
         return Verdict("pending", _why_unsaved(facts))
+    unprotected = facts.unprotected and Verdict("pending", facts.unprotected)
     if not facts.has_remote:
-        return Verdict("local", Problem.of("local-only", campaign=name))
+        return unprotected or Verdict("local", Problem.of("local-only", campaign=name))
     if outcome.is_waiting and not facts.has_played_since:
         return Verdict("pending", _offering_sync(outcome.problem))
     if not facts.is_verified or outcome.unsure:
@@ -275,7 +278,7 @@ def _from_files(facts: StateFacts) -> Verdict:
         return Verdict("pending", facts.media_needs_pull)
     if facts.media_waiting:
         return _until_synced(facts, Problem.of("media-unsent", files=facts.media_waiting))
-    return Verdict("synced")
+    return unprotected or Verdict("synced")
 
 
 def _restorable(facts: StateFacts, code: str, problem: Problem) -> Problem:

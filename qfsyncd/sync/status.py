@@ -75,10 +75,13 @@ def refresh(campaign: Campaign) -> None:
     """Poll the remote, so that the next status is about it as it is now. Sends and pulls nothing."""
     if not campaign.config.remote or campaign.config.paused:
         return
-    with suppress(*FAILURES), transferring(campaign) as sync_state:  # which stores a failure for status
-        with campaign.lock("folder"):
-            catch_up(campaign)
-        push.check(campaign, sync_state, "idle")
+    with suppress(*FAILURES):
+        with transferring(campaign) as sync_state:  # which stores a failure for status
+            with campaign.lock("folder"):
+                catch_up(campaign)
+            push.check(campaign, sync_state, "idle")
+        if not sync_state.outcome.condition:
+            progress.recheck(campaign)
 
 
 def _allowing_for_git(campaign: Campaign, found: Status) -> Verdict:
@@ -180,5 +183,6 @@ def _facts(
         daemon_runs=found.has_daemon,
         media_waiting=len(waiting),
         media_needs_pull=progress.needs_pull(campaign, waiting),
+        unprotected=progress.unprotected(campaign),
         live=live,
     )

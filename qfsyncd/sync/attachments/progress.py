@@ -2,17 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import closing
 
 from qfsyncd import system
 from qfsyncd.history.remote_attachments import Cause, Wait
 from qfsyncd.problems import File, Problem
 from qfsyncd.saveset import paths
 from qfsyncd.sync.attachments.keep import unindexed
+from qfsyncd.sync.attachments.remote import BLOBS, RemoteStore, blob_path
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.packs.index import known_choice
+from qfsyncd.sync.report import UNPROTECTED
 
-# These take nothing from "the folder as it is now is on the remote", and trying again would not end them.
+# Trying again would not end these, so nothing waits for them.
 _AT_REST: tuple[Cause, ...] = ("incoming", "unread", "skipped", "stray")
+# The folder has no bytes of such a file that could be lost.
+_NOTHING_TO_KEEP = ("attachment-is-symlink", "attachment-not-downloaded", "attachment-cut-off")
 _CODES: dict[Cause, str] = {
     "unmended": "media-unmended",
     "arriving": "media-arriving",
@@ -46,6 +51,41 @@ def waiting(campaign: Campaign, hints: Collection[str], canonical: Collection[st
     patience = campaign.settings.not_whole_seconds
     names |= {path for path, wait in state.waits.items() if not _is_at_rest(wait, patience)}
     return sorted(names or _unsent_listing(campaign, state.sends_own_files))
+
+
+def unprotected(campaign: Campaign) -> Problem | None:
+    """Return the reason, if the folder has files that history or the remote cannot take."""
+    tables, remote = campaign.history.attachments, campaign.history.remote_attachments
+    wanted = tables.wanted()  # for these, the problem is about the version that a restore wants
+    why = {
+        path: problem
+        for path, problem in tables.unkept().items()
+        if problem.code not in _NOTHING_TO_KEEP and path not in wanted
+    }
+    waits = remote.state(campaign.config.remote).waits
+    if skipped := {path: wait.problem for path, wait in waits.items() if wait.cause == "skipped"}:
+        verified = {file.blob for file in remote.files().values()}
+        for path, row in tables.index(skipped).items():
+            if row.version and row.version not in verified and (problem := skipped[path]):
+                why[path] = problem
+    if not why:
+        return None
+    actions = ("sync" if campaign.config.remote else "save",)
+    return Problem.of(UNPROTECTED, files=File.each(sorted(why)), inner=why[min(why)], actions=actions)
+
+
+def recheck(campaign: Campaign) -> None:
+    """Stop counting as verified each file that the remote no longer lists at its size."""
+    connection = campaign.connection
+    with closing(RemoteStore(campaign)) as store:
+        present = {path: file.blob for path, file in store.verified.items() if not path.startswith(BLOBS)}
+        listings = connection.each(
+            connection.remote.list, sorted({path.rpartition("/")[0] for path in present})
+        )
+        sizes = {item.path: item.size for listing in listings for item in listing.values()}
+        for path, version in present.items():
+            if sizes.get(path) != version.size and store.look(path) != version:
+                store.look(blob_path(version))  # another device may have replaced it
 
 
 def needs_pull(campaign: Campaign, names: Collection[str]) -> Problem | None:
