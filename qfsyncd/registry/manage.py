@@ -171,13 +171,13 @@ def move(campaign: Campaign, path: Path) -> CampaignConfig:
     root = real_path(kind.locate(real_path(path)) or kind.destination(real_path(path)))
     loaded = config.load(home)
     others = [entry for entry in loaded.campaigns if entry.key != campaign.config.key]
+    changes = _changes_for(loaded, campaign.config, root)
     there = next((entry for entry in others if entry.path == root and not entry.remote), None)
     if there and finding.id_of(home, there) == campaign.local().campaign_id != "":  # a copy of it
         _relocate(home, loaded, [Move(campaign.config, root)])
-        return campaign.config.model_copy(update={"path": root, "id": campaign.config.key})
+        return campaign.config.model_copy(update=changes)
     catalog.refuse_overlap(home, others, kind, root)
     catalog.refuse_inside_remote(campaign.config, root)
-    changes = {"path": root, "id": campaign.config.key}
     with (
         campaign.lock("transfer"),
         campaign.lock("folder"),
@@ -225,10 +225,21 @@ def _relocate(home: Home, loaded: Config, moves: list[Move]) -> None:
             for entry, root in moves:
                 table = tables[catalog.index_of(present, entry)]
                 spelling = {config.spelled(key): key for key in table}
-                for key, value in (("path", root), ("id", entry.key)):
+                for key, value in _changes_for(loaded, entry, root).items():
                     table[spelling.get(key, key)] = config.as_stored(key, value)
             for index in sorted((catalog.index_of(present, copy) for copy in copies.values()), reverse=True):
                 del tables[index]
+
+
+def _changes_for(loaded: Config, entry: CampaignConfig, root: Path) -> dict[str, object]:
+    """Return the keys that change when a campaign moves to `root`, perhaps into or out of a carrier."""
+    changes: dict[str, object] = {"path": root, "id": entry.key}
+    is_carried = bool(carriers.carrier_of(root))
+    if is_carried != bool(carriers.carrier_of(entry.path)):
+        pulling = [real_path(folder.path) for folder in loaded.watched if folder.auto_pull]
+        is_agreed = any(place.is_relative_to(top) for place in (entry.path, root) for top in pulling)
+        changes |= {"follow": is_carried, "auto_pull": not is_carried and (entry.auto_pull or is_agreed)}
+    return changes
 
 
 def _require_same_campaign(campaign: Campaign, root: Path) -> None:

@@ -244,3 +244,20 @@ def test_verdicts_in_an_existing_config_are_judged_afresh(a, base):
     a.config.write_text(a.config.read_text() + 'copy_of = "gone"\narriving = true\nfollow = true\n')
     watch(a, base)
     assert a.states() == {"salt": "synced"} and not a.status()["follow"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_campaign_is_followed_only_while_it_is_inside_a_sync_app_s_folder(a, base, by_hand):
+    root = Game.new(a.workspace / "OneDrive/salt").root
+    watch(a, base, "--auto-pull")
+
+    def move_to(place):
+        nonlocal root
+        root = root.rename(place)
+        a.run(*(["move", "salt", root] if by_hand else ["watch", a.workspace]))
+        return a.status()["follow"], a.status()["autoPull"]
+
+    assert move_to(a.shelf / "salt") == (False, True)
+    assert move_to(a.workspace / "OneDrive/salt") == (True, False)
+    a.run("add", root, "--no-follow")
+    assert move_to(a.workspace / "OneDrive/renamed") == (False, False)
