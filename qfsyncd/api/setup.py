@@ -158,9 +158,15 @@ class Setup(Campaigns, Device):
         """Say where a watched folder protects less than a player would expect."""
         path, base = done.folder.path, directory_of(done.folder.remote)
         found = answers.stays_here(base, [path]) if base else []
-        if carrier := carriers.carrier_of(path):
-            found.append(Problem.of("watched-is-carried", carrier=carrier, folder=path))
-        return found
+        return found + self.carried_folders([path])
+
+    def carried_folders(self, folders: Sequence[Path]) -> list[Problem]:
+        """Warn of each folder that another program syncs, where qfsyncd does less unasked."""
+        return [
+            Problem.of("watched-is-carried", carrier=carrier, folder=folder)
+            for folder in folders
+            if (carrier := carriers.carrier_of(folder))
+        ]
 
     def _allow_own_files(self, watched: Watched) -> None:
         """Send the player's own files from now on, also where an earlier release made the link."""

@@ -173,8 +173,9 @@ MESSAGES: dict[str, Message] = {
         "Unless something else copies that folder, choose one in a cloud or on another disk.",
     ),
     "watched-is-carried": Message(
-        "{carrier} carries {folder}, so its campaigns are followed: edits are kept as drafts, and nothing is"
-        " cloned or pulled unasked."
+        "{carrier} syncs {folder} too, so qfsyncd waits for you there. It fetches nothing until you ask, and"
+        " a turn that the game does not save is sent only once you save it. Campaigns outside {carrier}"
+        " need neither step."
     ),
     "setup-not-migrated": Message("{root} was not migrated. {inner}", "{inner:next}"),
     "setup-no-service": Message("The service was not installed. {inner}", "{inner:next}"),

@@ -124,6 +124,7 @@ def review() -> Response | str:
         campaign=scope.key and site().name(scope.key),
         is_as_before=all(watched.get(folder) == answer.address for folder in scope.folders),
         has_remote=any(map(watched.get, scope.folders)),
+        carried=[] if scope.is_move else client.carried_folders(scope.folders),
         old=[] if scope.is_move else client.old_campaigns(scope.folders),
         question=None if scope.is_move else client.conversation_question(),
     )

@@ -183,6 +183,15 @@ def test_an_answer_that_cannot_be_used_is_asked_again(arrive):
     assert "Where are your campaigns?" in visit(device, "")
 
 
+def test_set_up_promises_no_unasked_sync_for_a_folder_inside_onedrive(arrive):
+    device = arrive()
+    for name, is_carried in (("OneDrive", True), ("games", False)):
+        (folder := device.user / name).mkdir()
+        text = visit(device, "setup/review?" + urlencode({"watch": folder, "remote": device.user / "cloud"}))
+        assert ("waits for you there" in text) == is_carried
+        assert ("will send every turn" in text) != is_carried
+
+
 def test_an_old_campaign_is_migrated_if_its_box_is_ticked(arrive):
     device = arrive()
     for name in ("ticked", "left"):
