@@ -75,22 +75,19 @@ class FolderRemote(Remote):
         if not system.can_name(path):  # a record may still list one that has been renamed since
             return None
         with self._at(path) as place:
-            try:
-                item = _item(path, system.lstat(place))
-            except (FileNotFoundError, NotADirectoryError):
+            if not (item := self._look(path, place)):
                 self._require_no_placeholder(path)
-                return None
-        if item.oddity:
-            raise self._odd(path, item.oddity)
-        return item
+            return item
 
     def read(self, path: str, sink: BinaryIO, limit: int) -> bool:
-        if not self._is_file(path):
+        if not system.can_name(path):
             return False
         with self._at(path) as place:
+            self._refuse_folder(self._look(path, place))
             try:
                 file = system.open_regular(place)
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError):
+                self._require_no_placeholder(path)
                 return False
         with file:
             while limit >= 0:
@@ -141,8 +138,8 @@ class FolderRemote(Remote):
                 self.make_directory(folder)
             for path in list(staged):
                 before(path)
-                self._is_file(path)
                 with self._at(path) as place:
+                    self._refuse_folder(self._look(path, place))
                     system.rename(staged[path], place)
                     del staged[path]
                     items.append(_item(path, system.lstat(place)))
@@ -236,10 +233,22 @@ class FolderRemote(Remote):
                 (self._root / folder).rmdir()
 
     def _is_file(self, path: str) -> bool:
-        item = self.stat(path)
-        if item and item.is_dir:
-            raise self._odd(path, Problem.of("is-folder"))
+        self._refuse_folder(item := self.stat(path))
         return item is not None
+
+    def _refuse_folder(self, item: Item | None) -> None:
+        if item and item.is_dir:
+            raise self._odd(item.path, Problem.of("is-folder"))
+
+    def _look(self, path: str, place: Path) -> Item | None:
+        """Return what has this very name. Unlike `stat`, it does not try each name of a placeholder."""
+        try:
+            item = _item(path, system.lstat(place))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if item.oddity:
+            raise self._odd(path, item.oddity)
+        return item
 
     @contextmanager
     def _at(self, path: str) -> Iterator[Path]:

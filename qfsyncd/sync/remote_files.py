@@ -98,12 +98,13 @@ def audit(remote_state: RemoteState, wanted: Collection[str], *, deep: bool = Fa
 
     found = _respelled(connection, connection.walk(remote_state.root, matters), {*wanted, *above})
     contents.directories = {path for path, item in found.items() if item.is_dir}
+    absent = _absent_folders(connection, [path for path in wanted if path not in found], found)
 
     def one(path: str) -> None:
-        # "Not listed" never proves absence.
-        _check_file(
-            remote_state, contents, path, found.get(path) or connection.remote.stat(path), cached=not deep
-        )
+        item = found.get(path)
+        if not item and path.rpartition("/")[0] not in absent:  # "not listed" never proves absence
+            item = connection.remote.stat(path)
+        _check_file(remote_state, contents, path, item, cached=not deep)
 
     connection.each(one, sorted({*wanted, *found.keys() - contents.directories}), "Checking")
     _check_folders_in_the_way(remote_state, contents, wanted)
@@ -173,6 +174,14 @@ def _check_file(
     contents.blobs[path] = None if item and item.is_dir else connection.blob_of(item, cached=cached)
     if item:
         contents.ids[path] = item.remote_id
+
+
+def _absent_folders(connection: Connection, unlisted: list[str], found: Collection[str]) -> set[str]:
+    """Return those of these files' folders that a disk does not have. A bucket could not tell."""
+    folders = {path.rpartition("/")[0] for path in unlisted}.difference(found, [""])
+    return {
+        folder for folder in sorted(folders) if connection.is_local and not connection.remote.stat(folder)
+    }
 
 
 def _respelled(connection: Connection, found: dict[str, Item], wanted: Collection[str]) -> dict[str, Item]:

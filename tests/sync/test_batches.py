@@ -52,6 +52,8 @@ def test_bytes_are_durable_before_their_name_and_names_before_the_manifest(
 
     def naming(real):
         def name(source, target):
+            if target.suffix == ".sqlite":  # which syncs with calls of its own
+                return real(source, target)
             found = source.stat()
             if (found.st_ino, found.st_size) not in synced or (target.name == MANIFEST and unsynced_folders):
                 early.append(target)
@@ -76,6 +78,13 @@ def test_bytes_are_durable_before_their_name_and_names_before_the_manifest(
     assert synced >= {(found.st_ino, found.st_size) for found in copied}
     for top in (remote, tmp_path / "clone", tmp_path / "copy"):
         assert tree(top, manifest=False) == tree(root, manifest=False)
+
+
+def test_a_first_push_looks_for_each_files_placeholder_once(device, remote, monkeypatch):
+    lstat, looked = system.lstat, []
+    monkeypatch.setattr(system, "lstat", lambda path: (looked.append(str(path)), lstat(path))[1])
+    device.run("sync")
+    assert [looked.count(f"{remote}/{path}.nextcloud") for path in FILES] == [1] * len(FILES)
 
 
 def meddling(monkeypatch, at, meddle):
