@@ -1,7 +1,9 @@
-"""Putting one attachment into the folder, or taking it out, without losing what was there."""
+"""Putting attachments into the folder, or taking them out, without losing what was there."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from qfsyncd import system
 from qfsyncd.campaigns import writing
@@ -13,6 +15,15 @@ from qfsyncd.saveset import paths
 from qfsyncd.saveset.attachments import Change
 from qfsyncd.saveset.identity import Blob
 from qfsyncd.sync.campaign import Campaign
+
+
+class _Ready(NamedTuple):
+    """A change that needs only a rename or a removal, and what was at its path when that was decided."""
+
+    change: Change
+    staged: Path | None
+    seen: Seen | None = None
+    row: Indexed | None = None
 
 
 def place(campaign: Campaign, change: Change, *, over: Blob | None = None) -> None:
@@ -32,28 +43,33 @@ def place(campaign: Campaign, change: Change, *, over: Blob | None = None) -> No
             raise changed(path)
     staged = _stage(campaign, path, version) if version and version != present else None
     try:
-        with campaign.lock("index"):
-            if (
-                _stamp(look(target)) != _stamp(seen)
-                or tables.index([path]).get(path, _NO_ROW)[:2] != (row or _NO_ROW)[:2]
-            ):
-                raise changed(path)
-            if staged:
-                (system.rename if seen else system.rename_new)(staged, target)
-            elif seen and not version:
-                system.remove(target)
-            if version != present:
-                system.sync_directory(target.parent)
-            # After a crash here, `keep` finds that the file is as a head has it, and makes no change.
-            with campaign.writing():
-                tables.add_changes([change])
-                tables.set_index({path: Indexed(version, change.id, _stamp(look(target)), bool(version))})
-                tables.unwant([path])
+        _commit(campaign, [_Ready(change, staged, seen, row)])
     finally:
         if staged:
             system.remove(staged)
     if seen and not version:
         _remove_empty_folders(campaign, path)
+
+
+def place_new(campaign: Campaign, changes: Collection[Change], at_once: int) -> None:
+    """Place versions at names that the folder has never had, with one commit for them all.
+
+    The index shows which were placed. Any other is left for `place`, which says what is wrong.
+    """
+    ready: list[_Ready] = []
+
+    def stage(change: Change) -> None:
+        with suppress(*FAILURES):
+            if change.version and not look(_target(campaign, change.path)):
+                ready.append(_Ready(change, _stage(campaign, change.path, change.version)))
+
+    try:
+        campaign.connection.each(stage, changes, at_once=at_once)
+        with suppress(*FAILURES):
+            _commit(campaign, ready)
+    finally:
+        for staged in filter(None, (one.staged for one in ready)):
+            system.remove(staged)
 
 
 def place_wanted(campaign: Campaign) -> dict[str, Problem]:
@@ -73,6 +89,36 @@ def changed(path: str) -> ConcurrentChange:
 
 
 _NO_ROW = Indexed(None, "")
+
+
+def _commit(campaign: Campaign, ready: list[_Ready]) -> None:
+    """Change the folder, sync it, and then index what was changed. The first failure stops the rest."""
+    tables, rows = campaign.history.attachments, dict[str, Indexed]()
+    with campaign.lock("index"):
+        index = tables.index([one.change.path for one in ready])
+        try:
+            for change, staged, seen, row in ready:
+                path, target = change.path, campaign.root / change.path
+                if (
+                    _stamp(look(target)) != _stamp(seen)
+                    or index.get(path, _NO_ROW)[:2] != (row or _NO_ROW)[:2]
+                ):
+                    raise changed(path)
+                if staged:
+                    (system.rename if seen else system.rename_new)(staged, target)
+                elif seen and not change.version:
+                    system.remove(target)
+                rows[path] = Indexed(change.version, change.id, _stamp(look(target)), bool(change.version))
+        finally:
+            done = ready[: len(rows)]
+            touched = (one.change.path for one in done if one.staged or one.seen)
+            for folder in sorted({(campaign.root / path).parent for path in touched}):
+                system.sync_directory(folder)
+            # After a crash here, `keep` finds that each file is as a head has it, and makes no change.
+            with campaign.writing():
+                tables.add_changes([one.change for one in done])
+                tables.set_index(rows)
+                tables.unwant(rows)
 
 
 def _target(campaign: Campaign, path: str) -> Path:

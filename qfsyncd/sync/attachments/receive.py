@@ -11,9 +11,11 @@ from qfsyncd.saveset.identity import Blob, SaveRef
 from qfsyncd.sync import story
 from qfsyncd.sync.attachments import policy, rewind
 from qfsyncd.sync.attachments.keep import keep
-from qfsyncd.sync.attachments.place import place
+from qfsyncd.sync.attachments.place import place, place_new
 from qfsyncd.sync.attachments.round import Round
 from qfsyncd.sync.remote_files import Originals
+
+_GROUP_FILES = 48  # placed with one commit
 
 
 def wait_for_saves(run: Round) -> bool:
@@ -62,7 +64,7 @@ def adopt_unknown_media(run: Round, *, receive: bool) -> None:
                 return run.wait(path, "incoming")
             found = store.download_unknown(item)  # its one reading
         else:
-            found = store.look(path)
+            found = _look_by_download(run, path) if path in unread else store.look(path)
         if (
             not found
             or not found.size
@@ -88,8 +90,26 @@ def adopt_unknown_media(run: Round, *, receive: bool) -> None:
     names = sorted(filter(paths.is_media, {*run.files, *unsent, *_waiting(run)}))
     new = [path for path in names if path not in run.graph]
     refused = _refuse_beyond_limit(run, new, sum(1 for path in run.graph if run.wanted(path)))
-    run.each(one, [path for path in names if path not in refused])
+    names = [path for path in names if path not in refused]
+    unread = {path for path in names if receive and _is_unread_news(run, path)}
+    run.each(one, sorted(unread), "Fetching", at_once=run.copies_at_once(unread))
+    run.each(one, [path for path in names if path not in unread])
     run.record(adopted + _retractions(run))
+
+
+def _is_unread_news(run: Round, path: str) -> bool:
+    """Return whether a listed file seems to be a version that we lack, and only reading it can tell."""
+    item, wanted = run.files.get(path), run.wanted(path)
+    if not (item and wanted) or item.sha256 or item.size != wanted.size or run.store.last_seen(path):
+        return False
+    return not run.campaign.history.blobs.has(wanted)
+
+
+def _look_by_download(run: Round, path: str) -> Blob | None:
+    """Return what a file holds. If that is its present version, the one reading also puts it in the store."""
+    if wanted := run.wanted(path):
+        run.store.download(path, wanted)
+    return run.store.last_seen(path) or run.store.look(path)
 
 
 def _refuse_beyond_limit(run: Round, new: list[str], count: int) -> set[str]:
@@ -379,8 +399,30 @@ def put_into_folder(run: Round, only: Collection[str] | None = None) -> None:
     held_now = {path for path, row in tables.index(names).items() if row.version}
     new = sorted((path for path in names if path not in held_now), key=lambda path: not paths.is_media(path))
     refused = _refuse_beyond_limit(run, new, tables.count()) if new else set()
-    names = [path for path in names if path not in refused]
+    placed = _receive_in_groups(run, [path for path in new if path not in refused])
+    names = [path for path in names if path not in refused and path not in placed]
     run.each(one, names, "Receiving", at_once=run.copies_at_once(names))
+
+
+def _receive_in_groups(run: Round, new: list[str]) -> set[str]:
+    """Place the new files that the store has already, many to a commit. Return those that were placed."""
+    campaign, placed = run.campaign, set[str]()
+    changes = [
+        change
+        for change in (run.present[path][0] for path in new if path not in run.state.waits)
+        if change.version and change.version.size < policy.LARGE_BYTES
+        if campaign.history.blobs.has(change.version)
+    ]
+    for start in range(0, len(changes), _GROUP_FILES):
+        group = {change.path: change for change in changes[start : start + _GROUP_FILES]}
+        campaign.consent.require()
+        place_new(campaign, group.values(), run.copies_at_once(group))
+        index = campaign.history.attachments.index(group)
+        arrived = [path for path, row in index.items() if row.change == group[path].id]
+        run.carried.received += arrived
+        placed.update(arrived)
+        campaign.progress("Receiving", start + len(group), len(changes))
+    return placed
 
 
 def _receive(run: Round, path: str) -> None:
