@@ -51,6 +51,11 @@ class BlobStore:
         except (FileNotFoundError, Damaged):
             return False
 
+    def has_room(self, size: int) -> bool:
+        """Return whether so many more bytes would leave the disk its reserve."""
+        system.make_directories(self.directory, 0o700)
+        return shutil.disk_usage(self.directory).free - size >= RESERVE_BYTES
+
     def is_sound(self, blob: Blob) -> bool:
         """Return whether the version is here and reads back with its hash."""
         try:
@@ -132,8 +137,7 @@ class BlobStore:
 
     @contextmanager
     def _staging(self, size: int, batch: system.Batch | None = None) -> Iterator[tuple[Path, BinaryIO]]:
-        system.make_directories(self.directory, 0o700)
-        if shutil.disk_usage(self.directory).free - size < RESERVE_BYTES:
+        if not self.has_room(size):
             raise QfError("no-room-for-attachment", folder=self.directory)
         with system.temporary(self.directory, 0o600, batch=batch) as made:
             yield made

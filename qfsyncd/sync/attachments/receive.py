@@ -92,6 +92,9 @@ def adopt_unknown_media(run: Round, *, receive: bool) -> None:
     refused = _refuse_beyond_limit(run, new, sum(1 for path in run.graph if run.wanted(path)))
     names = [path for path in names if path not in refused]
     unread = {path for path in names if receive and _is_unread_news(run, path)}
+    # Each is written to the store and then the folder, and only the store minds the disk's reserve.
+    if unread and not run.campaign.history.blobs.has_room(2 * sum(run.files[path].size for path in unread)):
+        unread.clear()
     run.each(one, sorted(unread), "Fetching", at_once=run.copies_at_once(unread))
     run.each(one, [path for path in names if path not in unread])
     run.record(adopted + _retractions(run))

@@ -1,12 +1,13 @@
 """Many pictures are kept, sent and received several at once."""
 
 import random
+import shutil
 from collections import Counter
 
 import pytest
 
 from qfsyncd import system
-from qfsyncd.history.blobs import BlobStore
+from qfsyncd.history.blobs import RESERVE_BYTES, BlobStore
 from qfsyncd.remotes.folder import FolderRemote
 from qfsyncd.sync.attachments import policy
 from qfsyncd.sync.attachments.keep import keep
@@ -92,6 +93,20 @@ def test_one_that_cannot_be_placed_stops_no_other(laptop, newcomer, remote, pict
     assert newcomer.status()["state"] == "pending"
     newcomer.run("pull")
     assert tree(newcomer.root / "images/assets") == tree(laptop.root / "images/assets")
+
+
+@pytest.mark.slow
+def test_a_clone_leaves_the_disk_its_reserve(laptop, newcomer, remote, pictures, monkeypatch):
+    laptop.run("sync")
+    real = shutil.disk_usage(remote)
+
+    def spare():
+        return 13_000 - 1000 * len([*newcomer.home.glob("history/*.blobs/*"), *newcomer.root.rglob("*.png")])
+
+    monkeypatch.setattr(policy, "_THREADS", 1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: real._replace(free=RESERVE_BYTES + spare()))
+    newcomer.run("clone", remote, newcomer.root, code=None)
+    assert -3000 <= spare() < 1000  # the last picture's copy, and the two repeats
 
 
 def test_one_that_cannot_be_kept_stops_no_other(laptop, pictures, monkeypatch):
