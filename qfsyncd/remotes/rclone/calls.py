@@ -64,8 +64,16 @@ class Absent(Refused):
     """rclone found no such file or folder."""
 
 
+class Occupied(Refused):
+    """A WebDAV server did not rename over a file. Before 1.63, rclone tells it not to."""
+
+
 def refusal(name: str, status: int, error: str) -> Refused:
-    kind = Absent if status == 404 or "not a directory" in error else Refused
+    kind = Refused
+    if status == 404 or "not a directory" in error:
+        kind = Absent
+    elif "412 Precondition Failed" in error:
+        kind = Occupied
     return kind(_explain(name, error.partition("\ngoroutine")[0], error))
 
 

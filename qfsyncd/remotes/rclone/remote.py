@@ -16,7 +16,7 @@ from qfsyncd import system
 from qfsyncd.problems import File, Held, Offline, Problem
 from qfsyncd.remotes.base import Item, Remote
 from qfsyncd.remotes.folder import ABANDONED_SECONDS, STAGING, claim_prefix
-from qfsyncd.remotes.rclone.calls import BRIEF, CONTROLS, Absent, Fields, Rclone, Refused
+from qfsyncd.remotes.rclone.calls import BRIEF, CONTROLS, Absent, Fields, Occupied, Rclone, Refused
 from qfsyncd.saveset.paths import parents
 
 _KNOWN_SECONDS = 3
@@ -78,6 +78,7 @@ class RcloneRemote(Remote):
         self._staged: dict[tuple[str, bytes], Future[str]] = {}  # by path and content
         self._making = threading.Lock()  # two calls that make one folder can leave twins, or fail
         self._swept = False
+        self._deletes_first = False  # a rename over a file is known to be refused
 
     def prepare(self, *, create: bool) -> None:
         if create and self._rows("") is None:
@@ -271,12 +272,13 @@ class RcloneRemote(Remote):
 
     def _move_over(self, staged: str, path: str) -> None:
         try:
-            self._rclone.move(staged, path)
-        except Refused:
+            self._rclone.move(staged, path, delete_first=self._deletes_first)
+        except Refused as error:
             # Some servers, such as SMB and plain SFTP, do not rename over a file. But if only the reply
             # was lost, the staged file is gone and the job is done.
             if self._plain_file(staged):
                 self._rclone.move(staged, path, delete_first=True)
+                self._deletes_first |= isinstance(error, Occupied)  # any other refusal may pass
 
     def _claim(self, path: str, fill: Callable[[str], None]) -> bool:
         """Give a free path the file that `fill` makes, as `claim_prefix` explains. False if a rival won."""

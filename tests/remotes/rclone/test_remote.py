@@ -90,6 +90,34 @@ def test_a_failed_move_over_the_old_file_is_finished(connect, disk, store, dav_p
 
 
 @on_both
+def test_a_rename_that_webdav_always_refuses_is_tried_once(connect, disk, store, dav_port, build):
+    (store / "my campaign/a.md").write_bytes(b"old")
+    methods = []
+    with relaying(dav_port, lambda method, _: methods.append(method)) as port:
+        put(remote := connect(webdav(port)), "a.md", b"newer")
+        methods.clear()
+        put(remote, "a.md", b"newest")
+    assert methods.count("MOVE") == 1
+    assert tree(store / "my campaign") == {"a.md": b"newest"}
+
+
+@pytest.mark.parametrize("build", ["new"])
+def test_a_passing_refusal_leaves_later_renames_atomic(connect, disk, store, dav_port, build):
+    (store / "my campaign/a.md").write_bytes(b"old")
+    methods, faults = [], ["refuse"]
+
+    def meddle(method, _):
+        methods.append(method)
+        return faults.pop() if method == "MOVE" and faults else None
+
+    with relaying(dav_port, meddle) as port:
+        put(remote := connect(webdav(port)), "a.md", b"newer")
+        methods.clear()
+        put(remote, "a.md", b"newest")
+    assert not faults and "DELETE" not in methods
+
+
+@on_both
 def test_a_download_that_is_cut_off_is_not_taken_for_the_file(connect, disk, store, dav_port, build):
     (store / "my campaign/a.md").write_bytes(bytes(MIB))
     with relaying(dav_port, lambda method, _: "cut" if method == "GET" else None) as port:
