@@ -6,7 +6,7 @@ import json
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 from qfsyncd import system
 from qfsyncd.home import Home
@@ -89,6 +89,10 @@ class Connection:
             return self._gather(pool.map(work, things), len(things), what)
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def together(self, *calls: Callable[[], Any]) -> list[Any]:
+        """Make calls whose order does not matter, at once if the remote gains from that."""
+        return self.each(lambda call: call(), calls)
 
     def get(self, path: str, limit: int) -> bytes | None:
         """Read a file, up to one byte more than `limit`. Return None if it is absent."""

@@ -145,7 +145,7 @@ def read_remote_state(campaign: Campaign, sync_state: LinkState) -> RemoteState:
     if hashes_manifest:
         calls.append(partial(remote.examine, campaign.kind.manifest_name))
     calls += early
-    root, listing, *more = connection.each(lambda call: call(), calls)
+    root, listing, *more = connection.together(*calls)
     if hashes_manifest and (item := more[0]) and item.path in root:
         root[item.path] = item
     moved, listing = notes.standing(listing), _records(listing)

@@ -107,7 +107,7 @@ def replaced_versions_are_not_archived():
         self._remote.remove(path)
         self._note(path, None)
 
-    return patch.object(RemoteStore, "archive", remove)
+    return patch.object(RemoteStore, "_set_aside", remove)
 
 
 def status_ignores_attachments():

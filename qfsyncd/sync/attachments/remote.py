@@ -1,6 +1,6 @@
 """Attachments' bytes on the remote: present versions at their paths, and earlier ones in `blobs/`.
 
-A file leaves its path only by `archive`, and a blob is only ever copied, never moved back. So whatever two
+A file leaves its path only by a move, and a blob is only ever copied, never moved back. So whatever two
 devices do at once, and in whatever order a carrier delivers it, the bytes stay under some name.
 """
 
@@ -26,6 +26,7 @@ from qfsyncd.sync.connection import HashingSink, freshly, is_stale
 
 BLOBS = f"{paths.OURS}/blobs"
 _STORE_EVERY = 200  # files, so that a first upload that is cut off need not be checked again
+_NO_LOOK = -math.inf, None
 
 
 def blob_path(version: Blob) -> str:
@@ -77,7 +78,8 @@ class RemoteStore:
         self._unstored: set[str] = set()
         self._folders: dict[str, dict[int, list[Item]]] = {}
         self._read_now: set[str] = set()
-        self._absent: dict[str, float] = {}  # when each was looked for, on the steady clock
+        # What each look found, and when on the steady clock. Several steps of a round ask about one file.
+        self._looks: dict[str, tuple[float, Item | None]] = {}
         self._supplying = defaultdict[Blob, threading.Lock](threading.Lock)
 
     def close(self) -> None:
@@ -96,28 +98,12 @@ class RemoteStore:
 
     def look(self, path: str, *, trusts_size: bool = True) -> Blob | None:
         """Return what a file holds. It is read only if the provider cannot show that it is unchanged."""
-        if self._was_just_absent(path):
-            return None
-        began = system.elapsed()
-        item = self.listed.pop(path, None) or self._remote.stat(path)
-        if not item or item.is_dir:
-            self._note(path, None)
-            if not item:
-                self._absent[path] = began
-            return None
-        before = self.verified.get(path)
-        is_trusted = not (item.sha256 or item.oddity) and (path in self._read_now or not self.is_deep)
-        # With no stamp, only the size tells short of a download. `archive` and `verify` do not rely on it.
-        is_telling = item.stamp or (trusts_size and not self._connection.is_local)
-        if (
-            before
-            and is_trusted
-            and is_telling
-            and (item.size, item.stamp) == (before.blob.size, before.stamp)
-        ):
-            return before.blob
-        found = self._connection.blob_of(item)
-        self._note(path, RemoteFile(found, item.stamp) if found else None)
+        at, item = self._looks.get(path, _NO_LOOK)
+        if is_stale(at) or (item and self._connection.is_local):  # there, looking again costs nothing
+            listed = self.listed.pop(path, None)
+            at, item = (-math.inf, listed) if listed else (system.elapsed(), self._remote.stat(path))
+        found = self._version_of(path, item, trusts_size)
+        self._looks[path] = at, item
         return found
 
     def download(self, path: str, version: Blob) -> bool:
@@ -154,36 +140,70 @@ class RemoteStore:
                 self._upload(target, version, path)
 
     def archive(self, path: str) -> Blob | None:
-        """Move a file to `blobs/`, and return what it held.
+        """Move a file to `blobs/`, and return what it held."""
+        return self.file_away(aside) if (aside := self._set_aside(path)) else None
 
-        It is hashed under a name of its own, since another device may write to `path` at any moment.
-        """
-        expected = self.last_seen(path)
-        aside = f"{BLOBS}/{expected.sha256 if expected else ''}-{os.urandom(8).hex()}"
-        was_there = self._remote.move(path, aside)
-        self._note(path, None)
-        return self.file_away(aside) if was_there else None
+    def replace(self, path: str, version: Blob) -> Blob | None:
+        """Like `archive`, but also supply `version` as soon as the name is free."""
+        aside = self._set_aside(path)
+        replaced, _ = self._connection.together(
+            lambda: self.file_away(aside) if aside else None, lambda: self.supply(path, version, path)
+        )
+        return cast(Blob | None, replaced)
 
     def file_away(self, stray: str) -> Blob | None:
         """Give a file in `blobs/` the name of its hash, or remove it if that blob is there already."""
         if not (version := self.look(stray)):
             return None
-        target = blob_path(version)
+        target, file = blob_path(version), self.verified.get(stray)
         self._note(target, None)  # the only other copy may be about to go, so read this one afresh
         there = self.look(target)
         if there == version:
             self._remote.remove(stray)
         else:
             if there:
-                self._remote.remove(target)  # damaged, or half delivered
+                self.remove_blob(version)  # damaged, or half delivered
             if self._remote.move(stray, target):
-                self._note(target, RemoteFile(version, self.verified[stray].stamp))
+                self._note(target, file)
         self._note(stray, None)
         return version
 
     def remove_blob(self, version: Blob) -> None:
         self._remote.remove(blob_path(version))
         self._note(blob_path(version), None)
+
+    def _version_of(self, path: str, item: Item | None, trusts_size: bool) -> Blob | None:
+        if not item or item.is_dir:
+            self._note(path, None)
+            return None
+        before = self.verified.get(path)
+        is_trusted = not (item.sha256 or item.oddity) and (path in self._read_now or not self.is_deep)
+        # With no stamp, only the size tells short of a download. `archive` and `verify` do not rely on it.
+        is_telling = item.stamp or (trusts_size and not self._connection.is_local)
+        if (
+            before
+            and is_trusted
+            and is_telling
+            and (item.size, item.stamp) == (before.blob.size, before.stamp)
+        ):
+            return before.blob
+        found = self._connection.blob_of(item)
+        self._note(path, RemoteFile(found, item.stamp) if found else None)
+        return found
+
+    def _set_aside(self, path: str) -> str | None:
+        """Move a file to a name of its own in `blobs/`, and return that name. None if there is no file.
+
+        Only there can it be hashed, since another device may write to `path` at any moment.
+        """
+        expected = self.last_seen(path)
+        aside = f"{BLOBS}/{expected.sha256 if expected else ''}-{os.urandom(8).hex()}"
+        calls: list[Callable[[], object]] = [partial(self._remote.move, path, aside)]
+        if expected and self._remote.can_foresee:
+            calls.append(partial(self._remote.foresee, blob_path(expected)))  # for `file_away`
+        was_there, *_ = self._connection.together(*calls)
+        self._note(path, None)
+        return aside if was_there else None
 
     def _copy(self, target: str, version: Blob, path: str) -> bool:
         """Copy a version from wherever the remote has it, and return whether that worked."""
@@ -216,7 +236,8 @@ class RemoteStore:
             raise changed(path)
 
     def _was_just_absent(self, path: str) -> bool:
-        return not is_stale(self._absent.get(path, -math.inf))
+        at, item = self._looks.get(path, _NO_LOOK)
+        return not (item or is_stale(at))
 
     def _require_free(self, target: str, path: str) -> None:
         if not self._was_just_absent(target) and (item := freshly(partial(self._remote.stat, target))):
@@ -265,7 +286,7 @@ class RemoteStore:
 
     def _note(self, path: str, file: RemoteFile | None) -> None:
         self.listed.pop(path, None)
-        self._absent.pop(path, None)
+        self._looks.pop(path, None)
         self._read_now.add(path)
         if (before := self.verified.get(path)) == file:
             return

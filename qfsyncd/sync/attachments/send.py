@@ -126,12 +126,14 @@ class Sender:
             case _ if self._is_listed_otherwise(path, wanted):
                 run.wait(path, "listed")
                 return False
-        replaced = store.archive(path) if found else None
-        if wanted:
+        if not wanted:
+            store.archive(path)
+            return True
+        if not found:
             store.supply(path, wanted, path)
-            run.carried.sent.append(path)
-        if replaced and wanted and (action == "mend" or replaced not in run.versions(path)):
-            run.note(path, Problem.of("media-mended-on-remote", file=File(path), kept=blob_path(replaced)))
+        elif (old := store.replace(path, wanted)) and (action == "mend" or old not in run.versions(path)):
+            run.note(path, Problem.of("media-mended-on-remote", file=File(path), kept=blob_path(old)))
+        run.carried.sent.append(path)
         return True
 
     def _put_earlier(self, path: str, is_right: bool) -> bool:
