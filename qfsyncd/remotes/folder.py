@@ -178,12 +178,7 @@ class FolderRemote(Remote):
                 self._prune(path)
 
     def make_directory(self, path: str) -> None:
-        with self._at(f"{path}/." if path else "") as place:
-            try:
-                system.make_directories(place, self._openness())
-            except FileExistsError as error:
-                in_the_way = File.at(Path(error.filename), [self._root]).path
-                raise self._odd(in_the_way, Problem.of("is-file-not-folder")) from None
+        self._make_directory(path, self._openness())
 
     def remove_directory(self, path: str) -> None:
         item = self.stat(path)
@@ -196,16 +191,25 @@ class FolderRemote(Remote):
                     os.rmdir(folder)
                 system.sync_directory(place.parent)
 
+    def _make_directory(self, path: str, mode: int) -> None:
+        with self._at(f"{path}/." if path else "") as place:
+            try:
+                system.make_directories(place, mode)
+            except FileExistsError as error:
+                in_the_way = File.at(Path(error.filename), [self._root]).path
+                raise self._odd(in_the_way, Problem.of("is-file-not-folder")) from None
+
     @contextmanager
     def _staged(self, path: str, source: BinaryIO, prefix: str) -> Iterator[tuple[Path, Path]]:
         """Yield a flushed copy of `source` and the place that it is for. It goes if the block fails."""
         self._is_file(path)
-        self.make_directory(STAGING)
-        self.make_directory(path.rpartition("/")[0])
+        mode = self._openness()
+        self._make_directory(STAGING, mode)
+        self._make_directory(path.rpartition("/")[0], mode)
         with self._at(path) as place:
             self._sweep()
             staged = system.write_temporary(
-                self._root / STAGING, system.chunks(source), self._openness() & 0o666, prefix, like=place
+                self._root / STAGING, system.chunks(source), mode & 0o666, prefix, like=place
             )
             try:
                 yield staged, place
