@@ -11,7 +11,7 @@ import sys
 import time
 
 from qfsyncd import places, socket_http
-from qfsyncd.system.quick import likely_home
+from qfsyncd.system.quick import likely_home, overwrite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,9 +108,8 @@ def _home() -> tuple[str, str]:
 
 
 def _stamp(state: str, cwd: str) -> None:
-    try:
-        with open(os.path.join(state, places.HOOK_STAMP), "wb") as file:
-            file.write(os.fsencode(cwd))
+    try:  # noqa: SIM105 - `contextlib` is slow to import
+        overwrite(os.path.join(state, places.HOOK_STAMP), os.fsencode(cwd))
     except OSError:  # as before `setup`
         pass
 

@@ -18,6 +18,7 @@ from qfsyncd.home import Home
 from qfsyncd.problems import FAILURES, TooNew
 from qfsyncd.sync.campaign import Campaign
 from qfsyncd.sync.consent import Declined
+from qfsyncd.system.quick import overwrite
 
 FORMAT = 1
 
@@ -95,7 +96,7 @@ def editing(home: Home) -> Iterator[Memory]:
         before, memory = _read(_path(home))
         yield memory
         if (data := msgspec.json.encode({"format": FORMAT, **vars(memory)})) != before:
-            _path(home).write_bytes(data)
+            overwrite(_path(home), data)
 
 
 def _read(path: Path) -> tuple[bytes, Memory]:

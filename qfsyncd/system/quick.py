@@ -1,4 +1,4 @@
-"""Finding and connecting to the daemon with next to no imports, for `hook`, which runs in every chat."""
+"""The calls that `hook` makes, with next to no imports, since it runs in every chat."""
 
 import _socket
 import io
@@ -31,6 +31,16 @@ def likely_home() -> tuple[str, str]:
         for variable, place in zip(("XDG_CONFIG_HOME", "XDG_STATE_HOME"), usual, strict=True)
     )
     return config, state
+
+
+def overwrite(path: "str | os.PathLike[str]", data: bytes) -> None:
+    """Replace a file's content in place, without waiting for the disk.
+
+    The file is not emptied first. After that, ext4 writes it out at once, and the next emptying waits for it.
+    """
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags & ~os.O_TRUNC, 0o666)) as file:
+        file.write(data)
+        file.truncate()
 
 
 def connect(state: str, timeout: float | None) -> "Channel | _Socket":
