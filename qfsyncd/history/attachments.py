@@ -1,18 +1,21 @@
 """History's tables of attachments: changes, the index of the folder, listings, and problems."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import msgspec
 
+from qfsyncd.history.columns import WRONG, deflated, from_hex, inflated, to_hex
 from qfsyncd.history.database import Database
 from qfsyncd.history.entry import Entry
 from qfsyncd.problems import Damaged, Problem
 from qfsyncd.saveset.attachments import LACKS_KEPT_SIDE, MAX_CHAIN, Change, Listing, flatten, heads
 from qfsyncd.saveset.identity import Blob, SaveRef
 
-Stored = TypeVar("Stored")
+_Changed = dict[str, Blob | None]
+_CHANGES = "SELECT path, sha, size, replaces, device, time FROM attachment_changes"
 _INDEX = "SELECT path, sha, size, change, stamp, is_racy FROM attachment_index"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -35,22 +38,21 @@ class AttachmentTables:
 
     def add_changes(self, changes: Iterable[Change], *, are_ours: bool = False) -> None:
         """Add changes, in any order. `are_ours` records that this device made them."""
-        by_id = {change.id: change for change in changes}
-        replaced = [(earlier,) for change in by_id.values() for earlier in change.replaces]
-        rows = [(key, change.path, msgspec.json.encode(change)) for key, change in by_id.items()]
+        changes = list(changes)
+        replaced = [(from_hex(earlier),) for change in changes for earlier in change.replaces]
+        rows = [(*_change_row(change), are_ours) for change in changes]
         with self._db.transaction(write=True):
             self._db.run_many("INSERT OR IGNORE INTO attachment_replaced VALUES (?)", replaced)
-            self._db.run_many("INSERT OR IGNORE INTO attachment_changes VALUES (NULL, ?, ?, ?)", rows)
-            if are_ours:
-                self._db.run_many(
-                    "INSERT OR IGNORE INTO attachment_ours VALUES (?)", [(key,) for key in by_id]
-                )
+            self._db.run_many(
+                "INSERT INTO attachment_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT (id) DO UPDATE SET is_ours = 1 WHERE excluded.is_ours",
+                rows,
+            )
 
     def ours(self, path: str | None = None) -> dict[str, Change]:
         """Return, by ID, the changes made here. Their `device` cannot tell, since two may have one name."""
         where, values = _among(None if path is None else [path])
-        is_ours = "EXISTS (SELECT 1 FROM attachment_ours WHERE attachment_ours.id = attachment_changes.id)"
-        return {change.id: change for change in self._changes(f"{where} AND {is_ours}", *values)}
+        return {change.id: change for change in self._changes(f"{where} AND is_ours", *values)}
 
     def changes(self, path: str | None = None) -> list[Change]:
         """Return the changes to one path or to all, in the order in which they came here."""
@@ -71,8 +73,19 @@ class AttachmentTables:
         return {path: heads(changes) if changes[1:] else changes for path, changes in found.items()}
 
     def _changes(self, where: str, *values: object) -> list[Change]:
-        rows = self._db.rows(f"SELECT data FROM attachment_changes WHERE {where} ORDER BY seq", *values)
-        return [_decode(data, Change) for (data,) in rows]
+        rows = self._db.rows(f"{_CHANGES} WHERE {where} ORDER BY seq", *values)
+        with _decoding():
+            fields = [
+                (
+                    path,
+                    None if sha is None else (to_hex(sha), size),
+                    msgspec.json.decode(replaces),
+                    device,
+                    time,
+                )
+                for path, sha, size, replaces, device, time in rows
+            ]
+            return msgspec.convert(fields, list[Change])
 
     # The index
 
@@ -96,7 +109,7 @@ class AttachmentTables:
         """Return some of the folder's attachments, chosen by hash and so as if at random."""
         rows = self._db.rows(
             "SELECT path FROM attachment_changes CROSS JOIN attachment_index USING (path)"
-            " WHERE change = id AND sha NOT NULL ORDER BY id LIMIT ?",
+            " WHERE change = id AND attachment_index.sha NOT NULL ORDER BY id LIMIT ?",
             size,
         )
         return [path for (path,) in rows]
@@ -107,7 +120,10 @@ class AttachmentTables:
             " ON CONFLICT (path) DO UPDATE SET"
             " (sha, size, change, stamp, is_racy, is_listed, is_lost) = (?2, ?3, ?4, ?5, ?6,"
             " is_listed AND sha IS ?2, 0)",
-            [(path, *(row.version or (None, None)), *row[1:]) for path, row in rows.items()],
+            [
+                (path, *_version_columns(row.version), from_hex(row.change), row.stamp, row.is_racy)
+                for path, row in rows.items()
+            ],
         )
 
     def lost(self) -> list[str]:
@@ -130,7 +146,7 @@ class AttachmentTables:
         }
 
     def want(self, changes: Iterable[Change]) -> None:
-        rows = [(change.path, change.id) for change in changes]
+        rows = [(change.path, from_hex(change.id)) for change in changes]
         self._db.run_many("INSERT OR REPLACE INTO attachment_wanted VALUES (?, ?)", rows)
 
     def unwant(self, paths: Iterable[str]) -> None:
@@ -138,7 +154,7 @@ class AttachmentTables:
 
     def _index(self, where: str, *values: object) -> dict[str, Indexed]:
         return {
-            path: Indexed(Blob(sha, size) if sha else None, change, stamp, bool(is_racy))
+            path: Indexed(Blob(to_hex(sha), size) if sha else None, to_hex(change), stamp, bool(is_racy))
             for path, sha, size, change, stamp, is_racy in self._db.rows(f"{_INDEX} WHERE {where}", *values)
         }
 
@@ -149,20 +165,23 @@ class AttachmentTables:
         self._db.run_many(
             "INSERT OR IGNORE INTO listings VALUES (NULL, ?, ?, ?, ?, ?, ?)",
             [
-                (one.id, *(one.save or (None, None)), one.base, one.lacks, msgspec.json.encode(one))
+                (
+                    from_hex(one.id),
+                    *(one.save or (None, None)),
+                    from_hex(one.base),
+                    one.lacks,
+                    deflated(one.changed),
+                )
                 for one in listings
             ],
         )
 
     def listings(self) -> list[Listing]:
-        return self.listings_after(0)[1]
+        return self._listings("1")
 
     def unsent_listings(self) -> list[Listing]:
         """Return the listings that the remote's log lacks."""
-        rows = self._db.rows(
-            "SELECT data FROM listings WHERE id NOT IN (SELECT id FROM remote_log) ORDER BY seq"
-        )
-        return [_decode(data, Listing) for (data,) in rows]
+        return self._listings("id NOT IN (SELECT id FROM remote_log)")
 
     def lists_other_saves(self) -> bool:
         """Return whether a listing has come for some save that is not in our lineage."""
@@ -171,8 +190,26 @@ class AttachmentTables:
 
     def listings_after(self, seq: int) -> tuple[int, list[Listing]]:
         """Like `changes_after`, for listings."""
-        rows = self._db.rows("SELECT seq, data FROM listings WHERE seq > ? ORDER BY seq", seq)
-        return rows[-1][0] if rows else seq, [_decode(data, Listing) for _, data in rows]
+        with self._db.transaction():
+            ((last,),) = self._db.rows("SELECT coalesce(max(seq), ?1) FROM listings WHERE seq > ?1", seq)
+            return last, self._listings("seq > ?", seq)
+
+    def _listings(self, where: str, *values: object) -> list[Listing]:
+        rows = self._db.rows(
+            f"SELECT revision, save_id, base, changed, lacks FROM listings WHERE {where} ORDER BY seq",
+            *values,
+        )
+        with _decoding():
+            fields = [
+                (
+                    None if save_id is None else (revision, save_id),
+                    to_hex(base),
+                    inflated(changed, _Changed),
+                    lacks,
+                )
+                for revision, save_id, base, changed, lacks in rows
+            ]
+            return msgspec.convert(fields, list[Listing])
 
     def listing_id(self, entry: Entry) -> str | None:
         """Return the ID of an entry's listing. Of several, all take the fullest, and then the lowest ID."""
@@ -182,19 +219,20 @@ class AttachmentTables:
             )
         else:
             rows = self._db.rows("SELECT listing FROM draft_listings WHERE seq = ?", entry.seq)
-        return rows[0][0] if rows else None
+        return to_hex(rows[0][0]) if rows else None
 
     def rival_listings(self) -> list[tuple[str, str]]:
         """Return the ID of each listing with that of a later one for the same save, at least as full."""
-        return self._db.rows(
+        rows = self._db.rows(
             "SELECT one.id, other.id FROM listings AS one JOIN listings AS other USING (revision, save_id)"
             " WHERE other.seq > one.seq AND other.lacks <= one.lacks"
         )
+        return [(to_hex(one), to_hex(other)) for one, other in rows]
 
     def drop_listings(self, ids: Collection[str]) -> None:
         """Remove these listings, except those that another builds on."""
         self._db.run(
-            f"DELETE FROM listings WHERE id {_AMONG}"
+            f"DELETE FROM listings WHERE lower(hex(id)) {_AMONG}"
             " AND id NOT IN (SELECT base FROM listings WHERE base NOT NULL)",
             _json(ids),
         )
@@ -215,8 +253,10 @@ class AttachmentTables:
             return None
         last, known = self._last_read
         unread, start = (chain[: chain.index(last)], [known]) if last in chain else (chain, [])
-        rows = (self._db.rows("SELECT data FROM listings WHERE id = ?", key) for key in reversed(unread))
-        files = flatten([*start, *(_decode(row[0][0], Listing).changed for row in rows)])
+        query = "SELECT changed FROM listings WHERE id = ?"
+        rows = [self._db.rows(query, from_hex(key))[0] for key in reversed(unread)]
+        with _decoding():
+            files = flatten([*start, *(inflated(changed, _Changed) for (changed,) in rows)])
         self._last_read = chain[0], files
         return dict(files)
 
@@ -226,10 +266,10 @@ class AttachmentTables:
             "WITH RECURSIVE chain (id, base) AS (SELECT id, base FROM listings WHERE id = ? UNION ALL"
             " SELECT listings.id, listings.base FROM listings JOIN chain ON listings.id = chain.base LIMIT ?)"
             " SELECT * FROM chain",
-            listing_id,
+            from_hex(listing_id),
             MAX_CHAIN,
         )
-        return [key for key, _ in rows] if rows and rows[-1][1] is None else []
+        return [to_hex(key) for key, _ in rows] if rows and rows[-1][1] is None else []
 
     def set_listing(self, entry: Entry, listing: Listing) -> None:
         with self._db.transaction(write=True):
@@ -244,7 +284,7 @@ class AttachmentTables:
             " ORDER BY rank DESC, lacks, id LIMIT 1",
             entry.rank,
         )
-        return rows[0][0] if rows else None
+        return to_hex(rows[0][0]) if rows else None
 
     def last_listed(self) -> tuple[int, str | None]:
         """Return the `seq` of the save that was last listed from the index, and that listing's ID."""
@@ -268,7 +308,7 @@ class AttachmentTables:
         """Return why each file or folder at or under `place` could not be kept, as of the last try."""
         where, values = _under(place)
         rows = self._db.rows(f"SELECT path, problem FROM attachments_unkept WHERE {where}", *values)
-        return {path: _decode(problem, Problem) for path, problem in rows}
+        return {path: _problem(problem) for path, problem in rows}
 
     def update_unkept(self, old: Mapping[str, Problem], new: Mapping[str, Problem]) -> None:
         ended = [(path,) for path in old.keys() - new.keys()]
@@ -279,7 +319,7 @@ class AttachmentTables:
     def notes(self, since: float) -> list[Problem]:
         """Return what was done unasked since then, newest first."""
         rows = self._db.rows("SELECT problem FROM attachment_notes WHERE at >= ? ORDER BY at DESC", since)
-        return [_decode(problem, Problem) for (problem,) in rows]
+        return [_problem(problem) for (problem,) in rows]
 
     def add_note(self, path: str, at: float, problem: Problem) -> None:
         row = (path, at, msgspec.json.encode(problem))
@@ -295,12 +335,27 @@ def _under(place: str) -> tuple[str, list[str]]:
     return ("path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')", [place]) if place else ("1", [])
 
 
-def _json(paths: Collection[str]) -> str:
-    return msgspec.json.encode(list(paths)).decode()
+def _json(texts: Collection[str]) -> str:
+    return msgspec.json.encode(list(texts)).decode()
 
 
-def _decode(data: Any, kind: type[Stored]) -> Stored:
+def _change_row(change: Change) -> tuple[object, ...]:
+    version = _version_columns(change.version)
+    return from_hex(change.id), change.path, *version, _json(change.replaces), change.device, change.time
+
+
+def _version_columns(version: Blob | None) -> tuple[object, object]:
+    return (from_hex(version.sha256), version.size) if version else (None, None)
+
+
+def _problem(data: Any) -> Problem:
+    with _decoding():
+        return msgspec.json.decode(data, type=Problem)
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
     try:
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, TypeError):
+        yield
+    except (*WRONG, TypeError):
         raise Damaged("attachment-row-damaged") from None

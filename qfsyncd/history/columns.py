@@ -1,5 +1,7 @@
 """Typed values as table rows: text, numbers and flags are plain columns, and anything nested is JSON."""
 
+import re
+import zlib
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Generic, Literal, TypeVar, get_origin, get_type_hints
@@ -8,7 +10,8 @@ import msgspec
 
 Shape = TypeVar("Shape")
 # What decoding raises for a value that is not of its type.
-WRONG = (msgspec.DecodeError, UnicodeError, RecursionError)
+WRONG = (msgspec.DecodeError, UnicodeError, RecursionError, zlib.error)
+_HEX = re.compile("[0-9a-f]+")
 
 
 class Columns(Generic[Shape]):
@@ -53,6 +56,26 @@ def insertion(table: str, values: dict[str, object]) -> tuple[Any, ...]:
     """Return the statement that inserts or replaces a row, followed by its values."""
     marks = ", ".join("?" * len(values))
     return f"INSERT OR REPLACE INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values()
+
+
+def from_hex(text: str | None) -> bytes | str | None:
+    """Return a hash or an ID as bytes, at half the size. Any other text stays as it is."""
+    return bytes.fromhex(text) if text and len(text) % 2 == 0 and _HEX.fullmatch(text) else text
+
+
+def to_hex(stored: Any) -> Any:
+    """Undo `from_hex`."""
+    return stored.hex() if isinstance(stored, bytes) else stored
+
+
+def deflated(value: object) -> bytes:
+    """Return a value as compressed JSON, for a column that lists many hashes."""
+    return zlib.compress(msgspec.json.encode(value))
+
+
+def inflated(stored: bytes, shape: type[Shape]) -> Shape:
+    """Undo `deflated`. Raises one of `WRONG` for a damaged value."""
+    return msgspec.json.decode(zlib.decompress(stored), type=shape)
 
 
 def _is_text(hint: Any) -> bool:

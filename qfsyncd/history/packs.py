@@ -5,18 +5,17 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
-from qfsyncd.history.columns import WRONG, Columns, insertion
+from qfsyncd.history.columns import WRONG, Columns, deflated, inflated, insertion
 from qfsyncd.history.database import Database
 from qfsyncd.history.sync_state import Holds, Seen
 from qfsyncd.saveset.facts import Facts, Operation, Pin, joined
 from qfsyncd.saveset.identity import SaveRef
 
 Flag = Literal["taken", "thinned", "packed", "private"]
-Shape = TypeVar("Shape")
 
 _SEEN = Columns(Seen)
 _SAME_SAVE = "{0}.revision = {1}.revision AND {0}.save_id = {1}.save_id"
@@ -45,10 +44,14 @@ class PackTables:
 
     def holds(self) -> dict[str, Holds]:
         rows = self._db.rows("SELECT name, CAST(holds AS BLOB) FROM packs WHERE holds IS NOT NULL")
-        return {name: holds for name, text in rows if (holds := _read(Holds, text))}
+        found = {}
+        for name, stored in rows:
+            with suppress(*WRONG):
+                found[name] = inflated(stored, Holds)
+        return found
 
     def set_pack(self, name: str, seen: Seen, holds: Holds) -> None:
-        self._db.run(*insertion("packs", {"name": name, **_SEEN.encode(seen), "holds": json.dumps(holds)}))
+        self._db.run(*insertion("packs", {"name": name, **_SEEN.encode(seen), "holds": deflated(holds)}))
 
     def forget_packs(self, names: Iterable[str]) -> None:
         self._db.run_many("DELETE FROM packs WHERE name = ?", [(name,) for name in names])
@@ -217,7 +220,7 @@ class PackTables:
 
     def _facts(self, where: str) -> Facts:
         rows = self._db.rows(f"SELECT CAST(value AS BLOB) FROM facts WHERE {where}")
-        return joined(facts for (text,) in rows if (facts := _read(Facts, text)))
+        return joined(facts for (text,) in rows if (facts := _read_facts(text)))
 
     def _pairs(self, source: str, *values: object) -> list[SaveRef]:
         return [SaveRef(*row) for row in self._db.rows(f"SELECT revision, save_id FROM {source}", *values)]
@@ -234,7 +237,7 @@ def _note(pins: list[Pin]) -> str:
     return "; ".join(sorted({pin.note for pin in pins}))
 
 
-def _read(shape: type[Shape], text: bytes) -> Shape | None:
+def _read_facts(text: bytes) -> Facts | None:
     with suppress(*WRONG):
-        return msgspec.json.decode(text, type=shape)
+        return msgspec.json.decode(text, type=Facts)
     return None

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from qfsyncd.history.columns import WRONG
+from qfsyncd.history.columns import WRONG, from_hex, to_hex
 from qfsyncd.history.database import Database
 from qfsyncd.problems import Problem
-from qfsyncd.saveset.attachments import LACKS_OWN_FILES, Change
+from qfsyncd.saveset.attachments import LACKS_OWN_FILES
 from qfsyncd.saveset.identity import Blob, Count, Time
 
 Cause = Literal["unmended", "arriving", "listed", "failed", "incoming", "unread", "skipped", "stray"]
@@ -63,18 +63,22 @@ class RemoteAttachments:
         """Forget all that was known of a remote."""
         with self._db.transaction(write=True):
             self._db.run("DELETE FROM remote_files")
-            self._db.run("DELETE FROM remote_log")
+            self.forget_log_files(self.log_names())
             self.set_state(state)
 
     def files(self) -> dict[str, RemoteFile]:
         """Return the verified files, both present versions and blobs, by their path on the remote."""
-        rows = self._db.rows("SELECT path, sha256, size, stamp FROM remote_files")
-        return {path: RemoteFile(Blob(sha256, size), stamp) for path, sha256, size, stamp in rows}
+        rows = self._db.rows("SELECT path, sha, size, stamp FROM remote_files")
+        return {path: RemoteFile(Blob(to_hex(sha), size), stamp) for path, sha, size, stamp in rows}
 
     def set_files(self, files: dict[str, RemoteFile | None]) -> None:
         """Store what was verified at these paths. None forgets a path."""
         gone = [(path,) for path, file in files.items() if file is None]
-        found = [(path, *file.blob, file.stamp) for path, file in files.items() if file]
+        found = [
+            (path, from_hex(file.blob.sha256), file.blob.size, file.stamp)
+            for path, file in files.items()
+            if file
+        ]
         with self._db.transaction(write=bool(files)):
             self._db.run_many("DELETE FROM remote_files WHERE path = ?", gone)
             self._db.run_many("REPLACE INTO remote_files VALUES (?, ?, ?, ?)", found)
@@ -82,12 +86,14 @@ class RemoteAttachments:
     def log_files(self) -> dict[str, set[str]]:
         """Return the IDs of the changes and listings in each file of the remote's log."""
         files: dict[str, set[str]] = {}
-        for name, item_id in self._db.rows("SELECT name, id FROM remote_log"):
-            files.setdefault(name, set()).add(item_id)
+        for name, item_id in self._db.rows(
+            "SELECT name, id FROM remote_log JOIN remote_log_files USING (file)"
+        ):
+            files.setdefault(name, set()).add(to_hex(item_id))
         return files
 
     def log_names(self) -> set[str]:
-        return {name for (name,) in self._db.rows("SELECT DISTINCT name FROM remote_log")}
+        return {name for (name,) in self._db.rows("SELECT name FROM remote_log_files")}
 
     def unpublished_listings(self, *, with_own_files: bool) -> list[str]:
         """Return the IDs of the saves' listings that the remote's log has none as full as, newest first."""
@@ -98,22 +104,27 @@ class RemoteAttachments:
             ") ORDER BY seq DESC",
             0 if with_own_files else LACKS_OWN_FILES,
         )
-        return [listing_id for (listing_id,) in rows]
+        return [to_hex(listing_id) for (listing_id,) in rows]
 
     def unpublished_paths(self) -> set[str]:
         """Return the paths with a change that some device made, and the remote's log lacks."""
         rows = self._db.rows(
-            "SELECT data FROM attachment_changes WHERE id NOT IN (SELECT id FROM remote_log)"
+            "SELECT path FROM attachment_changes WHERE device != '' AND id NOT IN (SELECT id FROM remote_log)"
         )
-        changes = (msgspec.json.decode(data, type=Change) for (data,) in rows)
-        return {change.path for change in changes if change.device}
+        return {path for (path,) in rows}
 
     def published(self) -> set[str]:
         """Return the IDs of the changes and listings that the remote has."""
-        return {item_id for (item_id,) in self._db.rows("SELECT id FROM remote_log")}
+        return {to_hex(item_id) for (item_id,) in self._db.rows("SELECT id FROM remote_log")}
 
     def add_log_file(self, name: str, ids: Iterable[str]) -> None:
-        self._db.run_many("REPLACE INTO remote_log VALUES (?, ?)", [(item_id, name) for item_id in ids])
+        with self._db.transaction(write=True):
+            self._db.run("INSERT OR IGNORE INTO remote_log_files VALUES (NULL, ?)", name)
+            ((file,),) = self._db.rows("SELECT file FROM remote_log_files WHERE name = ?", name)
+            self._db.run_many("REPLACE INTO remote_log VALUES (?, ?)", [(from_hex(key), file) for key in ids])
 
     def forget_log_files(self, names: Iterable[str]) -> None:
-        self._db.run_many("DELETE FROM remote_log WHERE name = ?", [(name,) for name in names])
+        if gone := [(name,) for name in names]:
+            with self._db.transaction(write=True):
+                self._db.run_many("DELETE FROM remote_log_files WHERE name = ?", gone)
+                self._db.run("DELETE FROM remote_log WHERE file NOT IN (SELECT file FROM remote_log_files)")

@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import sqlite3
+import zlib
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -77,6 +78,7 @@ _OLD_NOTES = {
     "a manifest that the game wrote during a crash": "displaced-manifest",
     "the other side of a conflict": "other-side",
 }
+# `attachment_changes.time` has no type, since REAL would turn -0.0 into 0.0 and so alter the change's ID.
 _THIRD = """
 ALTER TABLE entries ADD COLUMN reason TEXT NOT NULL DEFAULT '';
 UPDATE entries SET reason = reason_of(note), note = '' WHERE reason_of(note) IS NOT NULL;
@@ -92,7 +94,7 @@ INSERT INTO save_flags
 ALTER TABLE packs RENAME TO old_packs;
 CREATE TABLE packs (
     name TEXT PRIMARY KEY, size INTEGER, stamp TEXT, problem TEXT, is_damaged INTEGER, is_gone INTEGER,
-    since REAL, holds TEXT);
+    since REAL, holds BLOB);
 CREATE TABLE folder (
     campaign_id TEXT, latest_revision TEXT, latest_stored INTEGER, last_good INTEGER,
     trouble TEXT, interrupted TEXT, intent TEXT, may_be_partial INTEGER, pulled_over TEXT);
@@ -106,28 +108,28 @@ CREATE TABLE history_sync (
     address TEXT, is_off INTEGER, warnings TEXT, choice INTEGER, missing_before INTEGER);
 CREATE TABLE told (kinds TEXT, day TEXT, mark TEXT, undone INTEGER);
 CREATE TABLE attachment_changes (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, path TEXT NOT NULL, data BLOB NOT NULL);
+    seq INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, path TEXT NOT NULL, sha BLOB, size INTEGER,
+    replaces TEXT NOT NULL, device TEXT NOT NULL, time NOT NULL, is_ours INTEGER NOT NULL);
 CREATE INDEX attachment_changes_by_path ON attachment_changes (path);
-CREATE TABLE attachment_replaced (id TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE attachment_ours (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE attachment_replaced (id BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE attachment_index (
-    path TEXT PRIMARY KEY, sha TEXT, size INTEGER, change TEXT NOT NULL, stamp TEXT NOT NULL,
+    path TEXT PRIMARY KEY, sha BLOB, size INTEGER, change BLOB NOT NULL, stamp TEXT NOT NULL,
     is_racy INTEGER NOT NULL, is_listed INTEGER NOT NULL, is_lost INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX attachment_index_unlisted ON attachment_index (path) WHERE NOT is_listed;
 CREATE INDEX attachment_index_lost ON attachment_index (path) WHERE is_lost;
-CREATE TABLE attachment_wanted (path TEXT PRIMARY KEY, change TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE attachment_wanted (path TEXT PRIMARY KEY, change BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE attachments_unkept (path TEXT PRIMARY KEY, problem BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE attachment_notes (path TEXT PRIMARY KEY, at REAL NOT NULL, problem BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE listings (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, revision INTEGER, save_id TEXT, base TEXT,
-    lacks INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE INDEX listings_by_save ON listings (revision, save_id);
+    seq INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, revision INTEGER, save_id TEXT, base BLOB,
+    lacks INTEGER NOT NULL, changed BLOB NOT NULL);
+CREATE INDEX listings_by_revision ON listings (revision);
 CREATE TABLE draft_listings (seq INTEGER PRIMARY KEY, listing TEXT NOT NULL);
 CREATE TABLE last_listed (seq INTEGER NOT NULL, listing TEXT NOT NULL);
 CREATE TABLE upkeep (root TEXT, compacted_at REAL, predates_packs INTEGER);
-CREATE TABLE remote_files (path TEXT PRIMARY KEY, sha256 TEXT, size INTEGER, stamp TEXT) WITHOUT ROWID;
-CREATE TABLE remote_log (id TEXT, name TEXT, PRIMARY KEY (id, name)) WITHOUT ROWID;
-CREATE INDEX remote_log_by_name ON remote_log (name);
+CREATE TABLE remote_files (path TEXT PRIMARY KEY, sha BLOB, size INTEGER, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE remote_log_files (file INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE remote_log (id BLOB, file INTEGER, PRIMARY KEY (id, file)) WITHOUT ROWID;
 CREATE TABLE conversation (
     id TEXT PRIMARY KEY, revision INTEGER, save_id TEXT, at REAL NOT NULL, prompt TEXT NOT NULL,
     reply TEXT NOT NULL, entry INTEGER, file TEXT NOT NULL);
@@ -195,9 +197,10 @@ def _move_media(connection: sqlite3.Connection, agreed: dict[str, Any]) -> None:
                 with suppress(UnicodeError):
                     change = [path, [sha256, size], [], "an earlier release", 0.0]
                     data = json.dumps(change, ensure_ascii=False, separators=(",", ":")).encode()
-                    key = hashlib.sha256(data).hexdigest()[:32]
+                    key = hashlib.sha256(data).digest()[:16]
                     connection.execute(
-                        "INSERT INTO attachment_changes VALUES (NULL, ?, ?, ?)", (key, path, data)
+                        "INSERT INTO attachment_changes VALUES (NULL, ?, ?, ?, ?, '[]', ?, ?, 0)",
+                        (key, path, bytes.fromhex(sha256), size, *change[3:]),
                     )
                     connection.execute(
                         "INSERT INTO attachment_index VALUES (?, NULL, NULL, ?, '', 0, 0, 0)", (path, key)
@@ -289,7 +292,7 @@ def _move_packs(connection: sqlite3.Connection) -> None:
                     "is_damaged": is_damaged,
                     "is_gone": is_gone,
                     "since": since,
-                    "holds": _parsed(holds),
+                    "holds": zlib.compress(holds),
                 }
                 _insert(connection, "packs", row)
 
