@@ -267,9 +267,13 @@ class Worker:
         return sum(job.runs for job in self._jobs)
 
     def _release_caches(self) -> None:
-        if self._is_idle() and not any(task.job.busy_since for task in self._tasks):
-            self._runs_at_release = self._runs()
-            with suppress(*FAILURES):  # the next scan meets the same failure, and reports it
-                self.campaign.release_caches()
-                system.trim_heap()
-                log.debug("%s: released its caches", self.campaign.name)
+        if not self._is_idle():
+            return
+        if any(task.job.busy_since for task in self._tasks):
+            self._releasing.request(RELEASE_DELAY_SECONDS)
+            return
+        self._runs_at_release = self._runs()
+        with suppress(*FAILURES):  # the next scan meets the same failure, and reports it
+            self.campaign.release_caches()
+            system.trim_heap()
+            log.debug("%s: released its caches", self.campaign.name)
