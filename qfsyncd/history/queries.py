@@ -1,7 +1,7 @@
 """Queries of the lineage and the entries. "Own" entries are on our line, and lists are newest first."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from typing import Literal
 
@@ -46,6 +46,11 @@ class Lineage:
     def __contains__(self, pair: object) -> bool:
         query = "SELECT 1 FROM lineage WHERE revision = ? AND save_id = ?"
         return isinstance(pair, SaveRef) and bool(self._db.rows(query, *pair))
+
+    def lacking(self, pairs: Collection[SaveRef]) -> set[SaveRef]:
+        """Return those of these pairs that are not in the lineage."""
+        query = "SELECT revision, save_id FROM lineage WHERE revision IN (SELECT value FROM json_each(?))"
+        return set(pairs).difference(self._db.rows(query, json.dumps([pair.revision for pair in pairs])))
 
     def add(self, pairs: Iterable[SaveRef]) -> None:
         self._db.run_many("INSERT OR IGNORE INTO lineage VALUES (?, ?, 0)", list(pairs))

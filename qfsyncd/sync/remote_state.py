@@ -205,9 +205,7 @@ def absorb(remote_state: RemoteState) -> None:
     packs.add_parents({pair: parent for header in headers for pair, parent in header.parents})
     lineage = remote_state.campaign.history.lineage
     ours = [pair for pair in remote_state.graph.ancestry if pair in lineage]
-    lineage.add(
-        [pair for pair in verdict.ancestors(ours, remote_state.graph.ancestry) if pair not in lineage]
-    )
+    lineage.add(lineage.lacking(verdict.ancestors(ours, remote_state.graph.ancestry)))
 
 
 def require_readable(remote_state: RemoteState) -> None:
@@ -269,6 +267,9 @@ def _read_manifest(remote_state: RemoteState) -> None:
         ) or connection.get(name, manifest.MAX_MANIFEST_BYTES)
     if known and remote_state.data == known[0]:
         remote_state.save = known[1]
+    elif (ours := campaign.local_cache.parsed) and ours.save and remote_state.data == ours.data:
+        remote_state.save = ours.save  # as after every push, so one copy in memory serves both sides
+        connection.cache.manifest = ours.data, ours.save
     elif remote_state.data is not None:
         try:
             remote_state.save = manifest.read_save(
