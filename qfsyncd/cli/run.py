@@ -2,14 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import get_completion_class
 
-from qfsyncd import api, system
-from qfsyncd.api import page
+from qfsyncd import config, system
 from qfsyncd.cli.common import connect, examples, say
+from qfsyncd.home import Home
 from qfsyncd.problems import QfError
+
+if TYPE_CHECKING:  # the daemon does without `api`, which would stay in its memory
+    from qfsyncd import api
 
 _EX_CONFIG = 78
 
@@ -20,17 +24,17 @@ def run(paths: tuple[Path, ...]) -> None:
     """Run the daemon in the foreground. Any PATH is added first."""
     from qfsyncd.daemon import main, notifier
 
-    qf = connect()
+    home = Home.find()
     try:
-        qf.config()
+        config.load(home)
     except QfError as error:
-        notifier.announce_failed_start(qf.home, error.problem)
+        notifier.announce_failed_start(home, error.problem)
         if "NOTIFY_SOCKET" in os.environ:  # tells systemd that restarting will not help
             error.exit_code = _EX_CONFIG
         raise
     for path in paths:
-        qf.add(path)
-    main.run(qf.home, qf.config())
+        connect().add(path)
+    main.run(home, config.load(home))
 
 
 @click.command(
@@ -58,6 +62,8 @@ def ui(no_browser: bool, port: int, stop: bool) -> None:
 
     It runs in the background, and ends when no tab has used it for half an hour.
     """
+    from qfsyncd.api import page
+
     qf = connect()
     if stop:
         page.stop(qf.home)
@@ -72,8 +78,9 @@ def ui(no_browser: bool, port: int, stop: bool) -> None:
         qf.open_page()
 
 
-def _serve_here(qf: api.Client, port: int, *, opens: bool) -> None:
+def _serve_here(qf: "api.Client", port: int, *, opens: bool) -> None:
     """Serve the page from this process, taking over from one that is running."""
+    from qfsyncd.api import page
     from qfsyncd.web.server import Server
 
     page.stop(qf.home)

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.support.device import Device
+
 HEAVY = {
     *("tomlkit", "rich", "yaml", "keyring", "mcp", "flask", "markdown_it"),
     *("apscheduler", "watchdog", "googleapiclient", "google", "requests"),
@@ -33,3 +35,13 @@ def test_status_does_not_read_the_config_when_a_daemon_answers(laptop):
     with laptop.daemon():
         for arguments in ([], ["causeway", "--json"]):
             assert not {"pydantic", "qfsyncd.api"} & imported(laptop, "status", *arguments)
+
+
+@pytest.mark.slow
+def test_the_daemon_does_not_load_the_api(laptop):
+    laptop.env["PYTHONVERBOSE"] = "1"
+    with Device.daemon(laptop):  # a new interpreter, and not a fork of this one
+        laptop.wait_for("synced")
+    found = set(re.findall(r"import '([\w.]+)'", laptop.log.read_text()))
+    assert "qfsyncd.daemon.worker" in found
+    assert "qfsyncd.api" not in found
