@@ -399,10 +399,11 @@ def put_into_folder(run: Round, only: Collection[str] | None = None) -> None:
     one = partial(_receive, run)
     run.each(one, [change.path for change in changes if not change.version])
     tables, names = run.campaign.history.attachments, [change.path for change in changes if change.version]
-    held_now = {path for path, row in tables.index(names).items() if row.version}
+    index = tables.index(names)
+    held_now = {path for path, row in index.items() if row.version}
     new = sorted((path for path in names if path not in held_now), key=lambda path: not paths.is_media(path))
     refused = _refuse_beyond_limit(run, new, tables.count()) if new else set()
-    placed = _receive_in_groups(run, [path for path in new if path not in refused])
+    placed = _receive_in_groups(run, [path for path in new if path not in refused and path not in index])
     names = [path for path in names if path not in refused and path not in placed]
     run.each(one, names, "Receiving", at_once=run.copies_at_once(names))
 
