@@ -68,6 +68,7 @@ class _Keeping:
         self.index: dict[str, Indexed] = {}
         self.found = Found()
         self.kept = Kept()
+        self.outdated: list[str] = []  # files of an old copy, whose present version counts as lost
 
     def run(self, places: set[str]) -> Kept:
         campaign, tables, kept = self.campaign, self.tables, self.kept
@@ -165,8 +166,18 @@ class _Keeping:
         return {
             path: versions[path]
             for path in files
-            if path in versions and not self._mend(path, versions[path])
+            if path in versions
+            and not (self._note_outdated(path, versions[path]) or self._mend(path, versions[path]))
         }
+
+    def _note_outdated(self, path: str, version: Blob) -> bool:
+        """Note an earlier version that came with an old copy, and so is no change. Returns if it is one."""
+        if self.force or self._version(path) in (None, version):
+            return False
+        if all(one.version != version for one in self.tables.changes(path)) or not is_replaced(self.campaign):
+            return False
+        self.outdated.append(path)
+        return True
 
     def _is_as_found(self, path: str) -> bool:
         seen, now = self.found.files.get(path), look(self.campaign.root / path)
@@ -243,7 +254,7 @@ class _Keeping:
                 or attachments.is_mass_loss(len(gone), self.tables.count())
             )
         )
-        if set(lost := gone if is_loss else []) != set(self.tables.lost()):
+        if set(lost := self.outdated + (gone if is_loss else [])) != set(self.tables.lost()):
             self.tables.set_lost(lost)
         if not is_loss:
             self._record(dict.fromkeys(gone))

@@ -74,14 +74,22 @@ def place_new(campaign: Campaign, changes: Collection[Change], at_once: int) -> 
 
 def place_wanted(campaign: Campaign) -> dict[str, Problem]:
     """Carry out the changes of a restore or a resolve. Returns why each that is left could not be."""
-    left = {}
+    left, wanted = {}, campaign.history.attachments.wanted()
+    lost = set(campaign.history.attachments.lost() if wanted else ())
     # Removals go first: a new name may differ from an old one only by case, or be its folder.
-    for change in sorted(campaign.history.attachments.wanted().values(), key=lambda one: bool(one.version)):
+    for change in sorted(wanted.values(), key=lambda one: bool(one.version)):
         try:
-            place(campaign, change)
+            place(campaign, change, over=_outdated(campaign, change.path) if change.path in lost else None)
         except FAILURES as raised:
             left[change.path] = explained(raised, campaign.root).problem
     return left
+
+
+def _outdated(campaign: Campaign, path: str) -> Blob | None:
+    """Return the earlier version that an old copy of the folder brought to a path, if the path has one."""
+    tables, target = campaign.history.attachments, _target(campaign, path)
+    present = hash_file(target) if look(target) else None
+    return present if any(one.version == present for one in tables.changes(path)) else None
 
 
 def changed(path: str) -> ConcurrentChange:

@@ -714,3 +714,22 @@ def test_an_old_copy_changes_no_attachment_on_the_remote_until_it_is_accepted(
     assert a.json("sync")["state"] == "synced"
     assert pictures(remote) == pictures(a.root) and ("later.png" in pictures(remote)) != is_accepted
     assert held(a.root, remote, path="notes.txt") == {b"early notes" if is_accepted else b"later notes"}
+
+
+@pytest.mark.parametrize("revision", [1, 2])
+def test_a_restore_over_an_old_copy_brings_back_the_newest_own_files(a, remote, tmp_path, revision):
+    for name in ("notes.txt", "plans.txt"):
+        draw(a.root, b"early", name)
+    a.run("sync")
+    old = shutil.copytree(a.root, tmp_path / "old")
+    a.game.turn()
+    a.run("sync")
+    send(a, b"later than any save", "notes.txt")
+    shutil.rmtree(a.root)
+    old.rename(a.root)
+    draw(a.root, b"written in the copy", "plans.txt")
+    unasked(a, 60)
+    a.run("restore", a.status()["name"], revision)
+    assert a.json("sync")["state"] == "synced"
+    assert held(a.root, remote, path="notes.txt") == {b"later than any save"}
+    assert held(a.root, remote, path="plans.txt") == {b"written in the copy"}
