@@ -57,9 +57,9 @@ class Questforge:
         return changes.is_secret(path)
 
     def is_mid_turn(self, changed: Iterable[str]) -> bool:
+        in_turn = ("sessions/", "analytics/", "images/")  # a picture may be drawn before the prose
         return any(
-            path == GAME_STATE or (path.startswith(("sessions/", "analytics/")) and not paths.is_litter(path))
-            for path in changed
+            path == GAME_STATE or (path.startswith(in_turn) and not paths.is_litter(path)) for path in changed
         )
 
     def problem(self, view: View, document: Document) -> Invalid | None:

@@ -146,6 +146,7 @@ def test_a_remote_is_recognised_by_campaign_files():
 
 def test_mid_turn():
     changed = ["game-state.json", "sessions/session-001.md", "analytics/session-events.jsonl"]
+    changed += ["images/prompts/gate.md", "images/visual-index.md", "images/visual-ledger.md"]
     others = ["player-journal.md", "sessions/.session-001.md.swp"]
     assert [path for path in changed + others if KIND.is_mid_turn([path])] == changed
 
