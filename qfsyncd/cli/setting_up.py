@@ -71,7 +71,8 @@ def _ask_remote(qf: api.Client, folders: list[Path]) -> str | None:
     offers = {}
     for offer in qf.suggest_remotes(folders):
         state = "in use" if offer.is_in_use else "has another device's saves" if offer.has_saves else "new"
-        offers[offer.address] = ", ".join(filter(None, [offer.carrier, state]))
+        moved = "your campaigns have moved away" if offer.is_abandoned else None
+        offers[offer.address] = ", ".join(filter(None, [offer.carrier, moved or state]))
     has_one = any(one.remote for one in qf.config().watched if api.real_path(one.path) in folders)
     offers[_NONE] = "leave it as it is" if has_one else "keep them on this device only"
     question = "Where should the saves go? Choose the same on every device."

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from qfsyncd.registry import carriers, naming
 from qfsyncd.registry.search import Finder
-from qfsyncd.saveset import paths
+from qfsyncd.saveset import paths, record
+from qfsyncd.sync import notes
 
 BASE_NAME = "qfsyncd"
 _DEPTH = 4  # ~/Documents/WORKSPACE/campaigns/NAME, and Codex/DATE/CHAT/campaigns/NAME
@@ -29,6 +30,7 @@ class RemoteOffer(NamedTuple):
     carrier: str | None
     is_in_use: bool = False  # on this device
     has_saves: bool = False
+    is_abandoned: bool = False  # a device has moved its campaigns away
 
 
 def folders(watched: list[Path], here: Path) -> list[FolderOffer]:
@@ -49,13 +51,19 @@ def folders(watched: list[Path], here: Path) -> list[FolderOffer]:
 
 
 def remotes(in_use: list[str], watched: list[Path]) -> list[RemoteOffer]:
-    """List the remotes in use, then one in each cloud folder. Those with another device's saves are first."""
+    """List the remotes in use, then one in each cloud folder. Those with another device's saves are first.
+
+    One that was abandoned is last.
+    """
     offers = {address: RemoteOffer(address, None, is_in_use=True) for address in in_use}
     for top, carrier in carriers.cloud_folders().items():
         base = base_in(top)
         if not any(overlap(base, folder) for folder in watched):
-            offers[str(base)] = RemoteOffer(str(base), carrier, str(base) in in_use, has_saves(base))
-    return sorted(offers.values(), key=lambda offer: (not offer.is_in_use, not offer.has_saves))
+            moved = notes.standing([path.name for path in base.glob(f"{record.DIRECTORY}/*")])
+            offers[str(base)] = RemoteOffer(
+                str(base), carrier, str(base) in in_use, has_saves(base), bool(moved)
+            )
+    return sorted(offers.values(), key=lambda one: (not one.is_in_use, one.is_abandoned, not one.has_saves))
 
 
 def base_in(top: Path) -> Path:

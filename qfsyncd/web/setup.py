@@ -267,7 +267,8 @@ def _cloud_page(scope: Scope, *, trouble: Problem | None = None, unanswered: boo
     for offer in offers:
         with suppress(*FAILURES):  # choosing it says why
             waiting[offer.address] = client.waiting_campaigns(offer.address) if offer.has_saves else []
-    likeliest = next((one.address for one in offers if not (scope.is_move and one.is_in_use)), None)
+    likely = (one for one in offers if not (scope.is_move if one.is_in_use else one.is_abandoned))
+    likeliest = next((one.address for one in likely), None)
     return render_template(
         "setup_cloud.html",
         scope=scope,

@@ -126,13 +126,15 @@ def state_context(key: str) -> dict[str, Any]:
 
 
 def _own_gaps(overview: api.Overview) -> list[Gap]:
-    """List the gaps, less a watched folder's while a campaign's state says that their remote is away."""
+    """List the gaps, less those that a campaign's state tells: its own problem, or a remote that is away."""
     away = [
         PurePath(one["remote"] or "").parent for one in overview["campaigns"] if one["state"] == "offline"
     ]
     folders = [one for one in overview.get("watched", []) if PurePath(one["remote"] or "/") in away]
     told = {place for one in folders for place in (one["path"], one["remote"])}
-    return [gap for gap in overview.get("gaps", []) if gap["path"] not in told]
+    shown = [(one["path"], one["problem"]["code"]) for one in overview["campaigns"] if one["problem"]]
+    gaps = (gap for gap in overview.get("gaps", []) if gap["path"] not in told)
+    return [gap for gap in gaps if (gap["path"], gap["problem"]["code"]) not in shown]
 
 
 def _with_names(report: Report) -> Report:

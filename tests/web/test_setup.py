@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import shutil
 from contextlib import ExitStack
 from urllib.parse import urlencode, urljoin
 
@@ -185,7 +186,7 @@ def test_an_answer_that_cannot_be_used_is_asked_again(arrive):
 
 def test_set_up_promises_no_unasked_sync_for_a_folder_inside_onedrive(arrive):
     device = arrive()
-    for name, is_carried in (("OneDrive", True), ("games", False)):
+    for name, is_carried in (("Nextcloud", True), ("games", False)):
         (folder := device.user / name).mkdir()
         text = visit(device, "setup/review?" + urlencode({"watch": folder, "remote": device.user / "cloud"}))
         assert ("waits for you there" in text) == is_carried
@@ -228,3 +229,25 @@ def test_a_move_takes_the_campaign_that_was_asked_for_and_names_what_it_left(arr
     assert states(device) == {"usual": "synced", "apart": "synced"}
     assert "No note of the move of apart" in text
     assert "stays linked" not in text
+
+
+def test_a_cloud_that_was_moved_away_from_is_never_preselected(arrive):
+    first = arrive()
+    shelf = Game.new(first.user / "campaigns/salt").root.parent
+    for cloud in ("Dropbox", "Nextcloud"):
+        (first.user / cloud).mkdir(exist_ok=True)
+        first.client.set_up([shelf], str(first.user / cloud / "qfsyncd"), service=False)
+    second = arrive("desktop")
+    for cloud, chosen in (("Dropbox", []), ("Nextcloud", ["Nextcloud"])):
+        shutil.copytree(first.user / cloud, second.user / cloud, dirs_exist_ok=True)
+        text = fetch(f"{second.address}setup/cloud?{urlencode({'watch': second.user / 'campaigns'})}").text
+        assert re.findall(r'(\w+).qfsyncd"[^>]* checked', text) == chosen and "moved away" in text
+
+
+def test_the_overview_names_a_played_copy_once(arrive):
+    device = arrive()
+    root = Game.new(device.user / "campaigns/salt").root
+    device.client.set_up([root.parent], None, service=False)
+    Game(shutil.copytree(root, root.with_name("salt-2"))).turn()
+    device.client.set_up([root.parent], None, service=False)
+    assert fetch(device.address).text.count("that has been played in") == 1
