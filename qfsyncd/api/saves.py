@@ -38,8 +38,8 @@ class Saves(Session):
         """Save, then push; or pull, where the user gave standing consent."""
         with self._changing(campaign) as opened:
             synced = cycle.sync(opened)
-            if opened.config.moving_from and not client.wake(self.home, opened.name):  # a daemon does this
-                self._leave_late_notes(opened.name)
+            if moving.is_unfinished(opened) and not client.wake(self.home, opened.name):  # a daemon does this
+                self._follow_up_move(opened.name)
             if self._tell and (announcement := take_announcement(opened)):
                 opened.tell(announcement)
             return Done(synced, reports.of_campaign(opened), synced.media)
@@ -140,12 +140,12 @@ class Saves(Session):
         with self._changing(campaign) as opened:
             return archive.export(opened, real_path(target), with_media=with_media)
 
-    def _leave_late_notes(self, name: str) -> None:
-        """Try to leave the notes of a move, and wait `_NOTE_SECONDS` at most: an old remote may hang."""
+    def _follow_up_move(self, name: str) -> None:
+        """Follow up a move in the old remotes, and wait `_NOTE_SECONDS` at most: an old remote may hang."""
 
         def leave() -> None:
             with suppress(*FAILURES), self.open(name) as opened:
-                moving.leave_late_notes(opened)
+                moving.follow_up(opened)
 
         thread = threading.Thread(target=leave, name="notes", daemon=True)
         thread.start()

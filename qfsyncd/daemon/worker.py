@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 IDLE_SECONDS = 1800  # without play, after which a campaign's caches are released
 RELEASE_DELAY_SECONDS = 5  # for the scan and the poll of the same tick to end
 WATCHED_FACTOR = 60  # how many times longer the timer is for a watched folder that shows no change
-_NOTE_POLLS = 10  # between two tries to leave a note in a remote that the campaign has left
+_NOTE_POLLS = 10  # between two visits to a remote that the campaign has left
 _SLOW_SECONDS = 0.2
 _CONVERSATION_SECONDS = 2  # after a turn, so that its push goes first
 
@@ -61,9 +61,7 @@ class Worker:
         self.compaction = Compaction(campaign, sink)
         self.reporting = Reporting(campaign, self._report, host.stream.publish, host.notify)
         self._releasing = Job(f"{campaign.name}: releasing caches", self._release_caches)
-        self._noting = Job(
-            f"{campaign.name}: leaving notes", partial(moving.leave_late_notes, campaign), REMOTE
-        )
+        self._noting = Job(f"{campaign.name}: following up a move", self._follow_up_move, REMOTE)
         sink.changed = partial(self.reporting.job.request, GATHER_SECONDS)
         sink.progressed = self._progressed
         self.watches = [Watch(campaign.root, self._hint, recursive=True)]
@@ -81,8 +79,9 @@ class Worker:
             self.compaction,
         ]
         self._jobs: list[Job[Any]] = [task.job for task in self._tasks]
-        self._jobs += [self.reporting.job, self.reporting.notifying, self._noting]
-        self._light_jobs = [self._folder_check, self._remote_check, self._releasing]  # they fill no cache
+        self._jobs += [self.reporting.job, self.reporting.notifying]
+        # These fill no cache.
+        self._light_jobs = [self._folder_check, self._remote_check, self._releasing, self._noting]
         self._last_scan: object = None
         self._change_mark: object = None  # of a cloud remote
         self._played_at: float = before._played_at if before else -math.inf  # by `system.elapsed`
@@ -117,7 +116,7 @@ class Worker:
         """Poll the remote, unless all is well and a cheaper check shows that nothing has changed there."""
         self._poll_ticks += 1
         if not self._poll_ticks % _NOTE_POLLS:
-            self._leave_notes()
+            self._noting.request()
         if len(self.watches) > 1:
             is_watched = self._can_rely_on(self.watches[1]) and self._is_idle()
             may_skip = is_watched and self._poll_ticks % WATCHED_FACTOR > 0
@@ -136,7 +135,7 @@ class Worker:
         for task in self._tasks:
             task.backoff.reset()
         self.history_sync.run_after_next_poll()
-        self._leave_notes()
+        self._noting.request()
         self._hint("")
         self.media.request()
         self.transfers.poll()
@@ -194,9 +193,10 @@ class Worker:
             self._sink.is_new = False
         return report
 
-    def _leave_notes(self) -> None:
-        if self.campaign.config.moving_from:
-            self._noting.request()
+    def _follow_up_move(self) -> None:
+        if moving.is_unfinished(self.campaign):
+            moving.follow_up(self.campaign)
+            self.reporting.job.request()
 
     def _hint(self, path: str) -> None:
         self.keeping.hint(path)

@@ -103,7 +103,7 @@ CREATE TABLE link (
     verified_seq INTEGER, verified_at REAL, verified_audited_at REAL, verified_cloud TEXT,
     verified_settled TEXT, outcome_condition TEXT, outcome_problem TEXT, outcome_since REAL,
     outcome_unsure INTEGER, outcome_theirs TEXT, outcome_judged TEXT, outcome_parted INTEGER,
-    outcome_by_hand INTEGER);
+    outcome_by_hand INTEGER, moved_from TEXT DEFAULT '[]', rivals TEXT DEFAULT '{}');
 CREATE TABLE history_sync (
     address TEXT, is_off INTEGER, warnings TEXT, choice INTEGER, missing_before INTEGER);
 CREATE TABLE told (kinds TEXT, day TEXT, mark TEXT, undone INTEGER);

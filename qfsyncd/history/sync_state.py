@@ -93,6 +93,8 @@ class LinkState:
     suspects: tuple[str, ...] = ()  # paths that made the remote not whole
     verified: Verified = field(default_factory=Verified)
     outcome: Outcome = field(default_factory=Outcome)
+    moved_from: tuple[str, ...] = ()  # the remotes that the campaign left for this one
+    rivals: dict[str, str] = field(default_factory=dict)  # writer: device, of moves from there to elsewhere
 
     @property
     def in_use(self) -> bool:

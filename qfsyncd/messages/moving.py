@@ -7,7 +7,7 @@ _STAY = "To stay where it was, run `qfsyncd link {campaign:q} {old:q}`."
 MESSAGES: dict[str, Message] = {
     "move-by-unknown": Message("Another device"),
     "remote-moved": Message(
-        "{device} has moved to another cloud folder, and no longer uses {old}. Turns that you play here are"
+        "{device} has moved to another cloud folder, and does not use {old}. Turns that you play here are"
         " kept, but not sent.",
         "Choose the new place on this device too.",
         command="Run `qfsyncd setup --remote NEW`, or for this campaign alone"

@@ -78,7 +78,8 @@ def store(
     same = remote.address == campaign.config.remote
     if auto_pull is None:
         auto_pull = campaign.config.auto_pull
-    untold = [old for old in remotes_used(campaign) if old not in (*told, remote.address)]
+    left = tuple(old for old in remotes_used(campaign) if old != remote.address)
+    untold = [old for old in left if old not in told]
     changes = {"remote": remote.address, "auto_pull": auto_pull, "moving_from": untold or None}
     campaign.link_state()  # refuses a newer history before the config changes
     if campaign.config.remote and not same:  # first, so that a transfer to the old one ends
@@ -97,7 +98,9 @@ def store(
             HistorySyncState(remote.address, chosen.is_off, choice=chosen.number)
         )
         campaign.history.remote_attachments.reset(ExchangeState(remote.address, sends_own_files=True))
-        campaign.history.sync_state.set_remote(LinkState(remote.address, folder_ref, system.now()))
+        campaign.history.sync_state.set_remote(
+            LinkState(remote.address, folder_ref, system.now(), moved_from=left)
+        )
     return campaign.config.model_copy(update=changes | {"moving_from": tuple(untold)})
 
 

@@ -18,7 +18,7 @@ from qfsyncd.registry import catalog, gaps, link, naming, survey
 from qfsyncd.registry.base_folder import BaseFolder
 from qfsyncd.remotes import directory_of, open_remote
 from qfsyncd.saveset import manifest
-from qfsyncd.sync import notes, pull, status
+from qfsyncd.sync import notes, pull, status, transfer
 from qfsyncd.sync.attachments import exchange as attachments
 from qfsyncd.sync.attachments.remote import fetch_all
 from qfsyncd.sync.campaign import Campaign, real_path
@@ -26,6 +26,8 @@ from qfsyncd.sync.connection import Connection, Progress, read_marker
 from qfsyncd.sync.packs.exchange import exchange
 from qfsyncd.sync.report import Gap
 from qfsyncd.sync.worktree import missing
+
+_RIVAL_SECONDS = 7 * 86400  # how long after a move a carrier may yet bring the note of another one
 
 
 class Moved(NamedTuple):
@@ -56,6 +58,8 @@ def move(
         outdated = notes.read(new)
         warnings = [*_fetch_everything(campaign), *_fetch_attachments(campaign)] if is_leaving else []
         earlier = link.remotes_used(campaign)
+        if any(old != new.remote.address for old in earlier):
+            notes.mark_arrival(new, campaign.config.key)
         failed = {old: why for old in earlier if (why := _leave_note(campaign, old, new))}
         warnings += failed.values()
         notes.remove(new, outdated)
@@ -66,7 +70,38 @@ def move(
     return Moved(entry, warnings)
 
 
-def leave_late_notes(campaign: Campaign) -> None:
+def is_unfinished(campaign: Campaign) -> bool:
+    """Whether `follow_up` has anything to do."""
+    return bool(campaign.config.moving_from or _lately_left(campaign))
+
+
+def follow_up(campaign: Campaign) -> None:
+    """Do what is left of a move in the earlier remotes. One that cannot be reached waits for a later call."""
+    _leave_late_notes(campaign)
+    for old in _lately_left(campaign):
+        with suppress(*FAILURES):
+            _hold_if_rival_moved(campaign, old)
+
+
+def _lately_left(campaign: Campaign) -> tuple[str, ...]:
+    state = campaign.link_state()
+    return state.moved_from if system.now() - state.linked_at < _RIVAL_SECONDS else ()
+
+
+def _hold_if_rival_moved(campaign: Campaign, address: str) -> None:
+    """Hold the campaign if another device has moved it from that remote too, and not to ours."""
+    campaign.consent.require()
+    with closing(link.connect(campaign, address)) as old:
+        found = notes.read(old).values()
+    movers = {note.writer: note.device for note in found if note.writer not in ("", campaign.config.key)}
+    if movers:
+        with transfer.transferring(campaign) as state:
+            if address in state.moved_from:  # or the player has linked anew meanwhile
+                state.rivals |= movers
+                transfer.require_no_rivals(campaign, state)
+
+
+def _leave_late_notes(campaign: Campaign) -> None:
     """Leave a note in each earlier remote that could not be reached at the time of the move."""
     entry = campaign.config
     if not (entry.moving_from and entry.remote):

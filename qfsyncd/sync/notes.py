@@ -3,6 +3,9 @@
 Notes lie among the records, which every poll lists anyway, so looking for one costs no request. Two addresses
 may be one folder, with a carrier between them. So the device may also put a note's cancellation in the new
 remote: if the two ever meet, the campaign has not moved.
+
+The device also marks its arrival in the new remote. Another that moved at the same time can tell from that
+whether both went to one place.
 """
 
 import os
@@ -60,6 +63,16 @@ def leave(old: Connection, note: Note, *, unless_same_as: Connection | None = No
         raise
 
 
+def mark_arrival(new: Connection, writer: str) -> None:
+    new.put_bytes(_path(_arrival(writer)), msgspec.json.encode(_Versioned()))
+
+
+def not_arrived(new: Connection, movers: dict[str, str]) -> dict[str, str]:
+    """Return the movers, by writer, that have marked no arrival in `new`."""
+    listing = new.remote.list(record.DIRECTORY) if movers else {}
+    return {writer: device for writer, device in movers.items() if _arrival(writer) not in listing}
+
+
 def remove(connection: Connection, names: Collection[str]) -> None:
     for name in names:
         connection.remote.remove(_path(name))
@@ -68,6 +81,10 @@ def remove(connection: Connection, names: Collection[str]) -> None:
 def mover(found: Collection[Note]) -> Problem | str:
     """Name the device that left these notes, for a message."""
     return next((note.device for note in found if note.device), None) or Problem.of("move-by-unknown")
+
+
+def _arrival(writer: str) -> str:
+    return f"arrived-{writer}.json"
 
 
 def _path(name: str) -> str:

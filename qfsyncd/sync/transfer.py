@@ -106,6 +106,7 @@ def read_and_join(campaign: Campaign, sync_state: LinkState) -> RemoteState:
             catch_up(campaign)
     remote_state = read_remote_state(campaign, sync_state)
     _require_not_moved(remote_state)
+    require_no_rivals(campaign, sync_state)
     is_quest = not campaign.kind.manifest_in_folder
     if not (sync_state.in_use or remote_state.listing):
         require_own_folder(campaign, campaign.config.remote or "", remote_state.root)
@@ -127,6 +128,14 @@ def _require_not_moved(remote_state: RemoteState) -> None:
     campaign = remote_state.campaign
     if found := notes.read(campaign.connection, remote_state.notes):
         device = notes.mover(found.values())
+        raise Held("remote-moved", campaign=campaign.name, old=campaign.config.remote, device=device)
+
+
+def require_no_rivals(campaign: Campaign, sync_state: LinkState) -> None:
+    """Raise `Held` until each device that moved the campaign when we did has come to our remote."""
+    sync_state.rivals = notes.not_arrived(campaign.connection, sync_state.rivals)
+    if sync_state.rivals:
+        device = notes.mover([notes.Note(device=name) for name in sync_state.rivals.values()])
         raise Held("remote-moved", campaign=campaign.name, old=campaign.config.remote, device=device)
 
 

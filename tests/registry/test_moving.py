@@ -320,7 +320,7 @@ def test_an_old_remote_that_hangs_does_not_hang_sync(a, base, new, game, monkeyp
     base.rename(base.with_name("unplugged"))
     a.setup(new)
     release, ended = threading.Event(), threading.Event()
-    monkeypatch.setattr(moving, "leave_late_notes", lambda campaign: (release.wait(60), ended.set()))
+    monkeypatch.setattr(moving, "follow_up", lambda campaign: (release.wait(60), ended.set()))
     monkeypatch.setattr(saves, "_NOTE_SECONDS", 0)
     game.turn()
     a.run("sync")
@@ -342,3 +342,26 @@ def test_retries_in_a_read_only_old_remote_leave_nothing_in_the_new_one(a, base,
     assert says(a.setup(new), "move-left-no-note")
     a.run("sync")
     assert a.states() == {"salt": "synced"} and not list(only(new).rglob("not-moved-*"))
+
+
+@pytest.mark.parametrize("by", ["sync", pytest.param("daemon", marks=pytest.mark.slow)])
+def test_two_moves_at_once_hold_until_both_devices_are_in_one_place(a, b, base, new, tmp_path, by):
+    carrier = Carrier(base, mirror := tmp_path / "mirror")
+    a.new("salt")
+    a.setup(base)
+    carrier.deliver()
+    b.setup(mirror)
+    a.setup(new)
+    b.setup(tmp_path / "other")
+    carrier.deliver()
+    if by == "sync":
+        a.run("sync", code=None)
+    else:
+        with a.daemon():
+            until(lambda: a.states() == {"salt": "held"})
+    b.run("sync", code=None)
+    assert problem(a) == problem(b) == ("held", "remote-moved")
+    b.setup(new)
+    for device in (a, b):
+        device.run("sync")
+        assert problem(device) == ("synced", None)
