@@ -7,6 +7,9 @@ from qfsyncd import config
 from qfsyncd.home import Home
 from qfsyncd.registry import catalog
 from qfsyncd.registry.base_folder import BaseFolder
+from qfsyncd.remotes import open_remote
+from qfsyncd.sync import notes
+from qfsyncd.sync.connection import Connection
 from tests.formats.freeze import STORED
 from tests.registry.test_following import quest, watch
 from tests.support.problems import says
@@ -57,3 +60,12 @@ def test_a_note_holds_until_it_is_cancelled_and_a_newer_one_is_refused(a, base):
     assert says(text, "remote-moved") and "laptop" in text
     shutil.copy(FROZEN / f"not-{NOTE}", records)
     assert a.json("sync")["state"] == "synced"
+
+
+def test_a_devices_arrival_is_known_by_its_mark(tmp_path):
+    home, movers = Home.at(tmp_path / "home"), {"5be0c1d2a7f34e19": "laptop", "0a": "desktop"}
+    (records := tmp_path / "remote/.qfsyncd/records").mkdir(parents=True)
+    shutil.copy(FROZEN / "arrived-5be0c1d2a7f34e19.json", records)
+    remote = open_remote(str(tmp_path / "remote"), config.load(home).settings, home)
+    with closing(Connection.to(remote, home)) as new:
+        assert notes.not_arrived(new, movers) == {"0a": "desktop"}
