@@ -125,6 +125,7 @@ class HistorySync(Task):
             self._announce(announcement)
         if shared.fetched or shared.packed:
             log.info("%s: history: fetched %d and packed %d", campaign.name, shared.fetched, shared.packed)
+            system.trim_heap()  # packing ends a turn's work, whose buffers would stay resident
         if shared.fetched or shared.packed or shared.warnings != self._warnings:
             self._warnings = shared.warnings
             self.sink.changed()
