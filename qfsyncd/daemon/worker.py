@@ -194,9 +194,10 @@ class Worker:
         return report
 
     def _follow_up_move(self) -> None:
-        if moving.is_unfinished(self.campaign):
-            moving.follow_up(self.campaign)
-            self.reporting.job.request()
+        with suppress(*FAILURES):  # the next scan meets the same failure, and reports it
+            if moving.is_unfinished(self.campaign):
+                moving.follow_up(self.campaign)
+                self.reporting.job.request()
 
     def _hint(self, path: str) -> None:
         self.keeping.hint(path)

@@ -1,10 +1,12 @@
-"""The order of a worker's remote tasks."""
+"""A worker's remote tasks: their order, and their failures."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 from qfsyncd.daemon.events import Stream
 from qfsyncd.daemon.task import EventSink
 from qfsyncd.daemon.transfers import HistorySync, Media, Transfers
+from qfsyncd.daemon.worker import Worker
 from qfsyncd.sync import cycle, save
 
 
@@ -26,3 +28,13 @@ def test_a_round_of_attachments_waits_for_the_push_and_is_made_once(laptop, monk
         monkeypatch.setattr(media, "work", lambda: None)
         Transfers(campaign, sink, media, history).work()
         assert media.job.join(None) and media.job.runs == 1
+
+
+def test_an_unusable_history_is_no_crash_in_following_up_a_move(laptop):
+    with laptop.opened() as campaign:
+        campaign.history.db.run("PRAGMA user_version = 99")
+    with laptop.opened() as campaign:
+        worker = Worker(Mock(stream=Stream()), campaign, None)
+        assert worker._noting.submit().exception(30) is None
+        worker.stop()
+        assert worker.finish(None)
