@@ -267,8 +267,9 @@ def _cloud_page(scope: Scope, *, trouble: Problem | None = None, unanswered: boo
     for offer in offers:
         with suppress(*FAILURES):  # choosing it says why
             waiting[offer.address] = client.waiting_campaigns(offer.address) if offer.has_saves else []
-    likely = (one for one in offers if not (scope.is_move if one.is_in_use else one.is_abandoned))
-    likeliest = next((one.address for one in likely), None)
+    present = [] if scope.is_move else [one for one in offers if one.is_in_use]
+    others = [one for one in offers if not one.is_in_use and not one.is_abandoned]
+    likeliest = next((one.address for one in present + others), None)
     return render_template(
         "setup_cloud.html",
         scope=scope,
