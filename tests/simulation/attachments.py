@@ -200,7 +200,9 @@ class Attachments:
         first = turn.at_first.get(path)
         if first and held != {first} and sha(first) not in _named(turn.device, path):
             return True  # it was drawn over before it could be kept
-        is_carried = turn.parent and (path, data) not in turn.drawn_over
+        # A picture that was deleted and drawn again before anybody looked seems merely drawn over later.
+        is_unseen_deletion = not first and held != {None} and not _names_deletion(turn.device, path)
+        is_carried = turn.parent and (is_unseen_deletion or (path, data) not in turn.drawn_over)
         return bool(is_carried) and self._may_list(turn.parent, path, data)
 
     def _unlisted(self, device):
@@ -223,6 +225,10 @@ def _named(device, path):
     """The hashes of the versions of `path` that this device's history names."""
     changes = device.campaign("command").history.attachments.changes(path)
     return {change.version.sha256 for change in changes if change.version}
+
+
+def _names_deletion(device, path):
+    return any(not change.version for change in device.campaign("command").history.attachments.changes(path))
 
 
 def _media(files):
