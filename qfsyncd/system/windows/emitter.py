@@ -13,6 +13,7 @@ from qfsyncd.system.windows import listing
 assert sys.platform == "win32"
 
 _GATHER_SECONDS = 0.005
+_CANCEL_SECONDS = 0.01
 _IDLE_SECONDS = 10  # also how long the thread of a stopped emitter may linger
 
 
@@ -29,6 +30,17 @@ class Emitter(read_directory_changes.WindowsApiEmitter):
             with buffers.not_empty:
                 buffers.not_empty.wait_for(lambda: buffers.queue, _IDLE_SECONDS)
         super().queue_events(_GATHER_SECONDS)
+
+    def on_thread_stop(self) -> None:
+        """Cancel the read until it ends. watchdog cancels once, and hangs if the read had not yet begun."""
+        if (reader := self._reader) and (thread := reader._reader_thread):
+            reader._should_stop = True
+            while thread.is_alive():
+                with reader._lock:  # or the thread may close the handle meanwhile
+                    if reader._handle is not None:
+                        winapi._cancel_handle_io(reader._handle)
+                thread.join(_CANCEL_SECONDS)
+        super().on_thread_stop()
 
 
 def _is_directory(path: str) -> bool:
