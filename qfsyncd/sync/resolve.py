@@ -225,6 +225,8 @@ class _Resolution:
                 campaign.history.update(present.local.latest_stored, protected=True)
             entry = snapshot.add_save(campaign, made, "resolve", note=note)
             campaign.history.packs.add_facts(Facts(operations=(self._operation(present, made, kept),)))
+            if made.parent_id:  # files found on the remote follow its manifest, which may be on neither side
+                campaign.history.packs.add_parents({made.pair: made.parent_id})
             rewind.keep_draft(present, "before-resolve")
             is_late = kept and moment.listed is None  # `rewind.finish_late` does the rest
             rewind.list_save(campaign, entry, attachments, LACKS_KEPT_SIDE if is_late else 0)

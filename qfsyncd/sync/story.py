@@ -75,7 +75,9 @@ class Tree:
         A turn follows its parent, a restore the save it went back to, and a resolve the kept side.
         """
         operation, entry = self.operations.get(pair), self.entries.get(pair)
-        if entry and entry.origin == "resolve" and (kept := self._by_id.get(self._parent_id(pair) or "")):
+        is_stated = operation and operation.verb == "resolve" and pair in self._may_go_back
+        is_held = entry and entry.origin == "resolve"
+        if (is_stated or is_held) and (kept := self._by_id.get(self._parent_id(pair) or "")):
             return kept  # a resolve carries on the kept side's manifest
         if operation and operation.kept:
             return max(operation.kept, key=lambda one: (self._has_same_files(one, pair), one))

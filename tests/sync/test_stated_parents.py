@@ -88,3 +88,23 @@ def test_a_save_without_content_follows_its_parent_though_a_resolve_once_set_tha
     follower.run("pull")
     follower.run("restore", follower.status()["undone"]["id"])
     assert story_ids(follower)[:2] == played
+
+
+@pytest.mark.slow
+def test_a_resolve_to_files_found_on_the_remote_follows_the_manifest_that_lay_with_them(tmp_path):
+    a, b = (Player(tmp_path, name) for name in "ab")
+    Game.new(a.root)
+    a.run("add", a.root)
+    a.run("link", tmp_path / "remote", "--no-history")
+    a.run("sync")
+    b.run("clone", tmp_path / "remote", b.root)
+    a.game.turn("I go north.")
+    dropped = snapshot(a.root)["saveId"]
+    (tmp_path / "remote/player-journal.md").write_text("I go south.\n")
+    a.run("sync", code=3)
+    a.run("resolve", "--keep", "remote")
+    a.game.turn()  # so that the other device never has the resolve's own manifest
+    a.run("sync")
+    b.run("pull")
+    assert dropped not in story_ids(a)
+    assert story_ids(b) == story_ids(a)
