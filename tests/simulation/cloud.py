@@ -45,6 +45,14 @@ class Cloud:
         """The bytes of the files that tell of attachments."""
         return b"".join(data for path, data in self.data.items() if path.startswith(".qfsyncd/attachments/"))
 
+    def is_record_of_running_push(self, path):
+        """Whether an operation that is still running wrote this record, and no manifest since."""
+        step, who = self.changed.get(path, (0, None))
+        if not (path.endswith(".save.zip") and who and who.in_operation and step >= who.began):
+            return False
+        listed_at, lister = self.changed.get(self.manifest, (0, None))
+        return not (lister is who and listed_at >= step)
+
     def put(self, path, data, step, *, atomic=False, who=None):
         if data is None:
             self.data.pop(path, None)

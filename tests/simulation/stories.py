@@ -142,9 +142,9 @@ class Stories:
             self.undone[device] = set()
             # A save that repeats one whose files were never kept cannot be told from a turn.
             save = campaign.history.save(entry.seq)
-            is_turn = self._is_new(after) or (
-                self.follows.get(after) == save.parent_id and not campaign.history.find.parent_of(save)
-            )
+            # A quest that joins an equal save may be several revisions above that parent, so go by its ID.
+            has_parent = any(one.pair and one.save_id == save.parent_id for one in campaign.history.entries())
+            is_turn = self._is_new(after) or (self.follows.get(after) == save.parent_id and not has_parent)
             if entry.origin in ("game", "qfsyncd") and is_turn:
                 self.played.add((device, after))
             # The game may have played on from a save that a crash kept out of history.

@@ -179,6 +179,7 @@ class World:
         self.scheduler = Scheduler(rng)
         self.is_quest, self.has_media, self.makers = start.is_quest, start.has_media, set(start.makers)
         self.has_cloud_game = self.checks_packs = self.was_rolled_back = self.is_ending = False
+        self.was_push_rolled_back = False
         self.attachments = Attachments(self, start)
         self.overwritten = set()  # the hashes of attachments that a race or a backup took off the remote
         seen = {
@@ -292,6 +293,7 @@ class World:
         earlier = self._starts[self._starts.index(self._start) - bool(self._start.makers)]
         cloud = self.rng.choice(self.devices).cloud
         for path in sorted({path for path, _ in cloud.data.items() ^ earlier.remote.items()}):
+            self.was_push_rolled_back |= cloud.is_record_of_running_push(path)
             cloud.put(path, earlier.remote.get(path), self.scheduler.steps)
         self.overwritten |= cloud.attachments_seen
         self.counts["rollbacks"] += 1
@@ -310,6 +312,9 @@ class World:
             device = self.devices[0]
             # A backup put into one copy removes a record, but not its files that were still on their way.
             may_be_mixed = self.has_cloud_game or (self.was_rolled_back and bool(self.carrier))
+            # Nor does it stop a push whose record it removes. With no conditional write, that push cannot
+            # keep its next file or its manifest from landing among the backup's files.
+            may_be_mixed |= self.was_push_rolled_back
             self._as(device, device.check_remote_alone, self.promised, may_be_mixed)
 
     def _deliver(self):
