@@ -63,7 +63,11 @@ ONCE_FAILED = [
     16055,
     17981,
     21074,
+    23061,
+    23081,
     28800,
+    28819,
+    33282,
     72081,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.
