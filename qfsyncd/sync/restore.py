@@ -15,7 +15,7 @@ from qfsyncd.saveset.attachments import LACKS_KEPT_SIDE
 from qfsyncd.saveset.identity import Files
 from qfsyncd.saveset.manifest import Document
 from qfsyncd.sync import checkout, entries, snapshot, story
-from qfsyncd.sync.attachments import rewind
+from qfsyncd.sync.attachments import listings, rewind
 from qfsyncd.sync.attachments.keep import keep
 from qfsyncd.sync.attachments.remote import fetch
 from qfsyncd.sync.attachments.rewind import Targets
@@ -34,7 +34,10 @@ def with_folder(campaign: Campaign, action: Callable[[WorktreeState], Result]) -
     def attempt() -> Result:
         _present(campaign)  # the game's latest save must be in history for `keep` to list it
         keep(campaign)
-        return action(_present(campaign))
+        present = _present(campaign)
+        if listings.unlisted_saves(campaign):  # the game saved meanwhile, perhaps with a new picture
+            keep(campaign)
+        return action(present)
 
     keep(campaign)  # big copies, before the lock
     with campaign.lock("folder"):

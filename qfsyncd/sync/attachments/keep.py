@@ -11,6 +11,7 @@ from qfsyncd import system
 from qfsyncd.campaigns.attachments import Found, Seen, clear_temporaries, find, look
 from qfsyncd.history.attachments import Indexed
 from qfsyncd.history.blobs import hash_file
+from qfsyncd.history.entry import Entry
 from qfsyncd.problems import FAILURES, File, Problem, QfError, explained
 from qfsyncd.saveset import attachments, paths
 from qfsyncd.saveset.attachments import Change
@@ -42,6 +43,7 @@ def keep(
     patient: bool = False,
     force: bool = False,
     is_fetched: bool = False,
+    lists_saves: bool = True,
 ) -> Kept:
     """Store new versions, record them as changes, and list the saves that have no listing.
 
@@ -49,21 +51,26 @@ def keep(
     written waits for quiet. `force` takes damage and a mass deletion as meant. A file that fails is named
     in the result, and stops no other. The caller may hold any lock but "index".
 
+    Turn `lists_saves` off if files outside `hints` may have changed, or a save would be listed without them.
+
     A picture that is shorter than the version which an earlier release synced may be cut off. It waits
     until that version `is_fetched`, or has been looked for in vain.
     """
     if not (campaign.kind.media_directories and campaign.root.is_dir()):
         return Kept()
-    return _Keeping(campaign, patient, force, is_fetched).run(
+    saves = listings.unlisted_saves(campaign) if lists_saves else []  # the scan must not be older than they
+    return _Keeping(campaign, saves, patient, force, is_fetched).run(
         {""} if "" in hints else set(filter(paths.is_inside, hints))
     )
 
 
 class _Keeping:
-    def __init__(self, campaign: Campaign, patient: bool, force: bool, is_fetched: bool) -> None:
+    def __init__(
+        self, campaign: Campaign, saves: list[Entry], patient: bool, force: bool, is_fetched: bool
+    ) -> None:
         self.campaign, self.patient, self.force, self.is_fetched = campaign, patient, force, is_fetched
         self.tables, self.blobs = campaign.history.attachments, campaign.history.blobs
-        self.saves = listings.unlisted_saves(campaign)  # before the scan, which must not be older than they
+        self.saves = saves
         self.saved = look(campaign.root / paths.MANIFEST)
         self.index: dict[str, Indexed] = {}
         self.found = Found()

@@ -167,7 +167,7 @@ def compare_shorter(run: Round) -> None:
 
     run.each(one, list(rows))
     if tried:
-        kept = keep(campaign, tried, patient=run.unasked, is_fetched=True)
+        kept = keep(campaign, tried, patient=run.unasked, is_fetched=True, lists_saves=False)
         run.record(kept.changes)
         run.carried.notes += kept.notes
 
@@ -202,7 +202,7 @@ def finish_rewind(run: Round) -> None:
 
     if wanted:
         run.each(one, list(wanted), "Fetching")
-        keep(run.campaign, ())
+        keep(run.campaign, (), lists_saves=False)
 
 
 def follow_pulled_rewind(run: Round) -> None:
@@ -442,7 +442,7 @@ def _receive(run: Round, path: str) -> None:
     try:
         place(campaign, change)
     except ConcurrentChange:  # once that edit is a change, the next round keeps both
-        keep(campaign, [path], patient=run.unasked)
+        keep(campaign, [path], patient=run.unasked, lists_saves=False)
         return run.wait(path, "arriving")
     if change.version != (held.version if held else None):
         run.carried.received.append(path)
