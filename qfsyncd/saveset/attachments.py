@@ -25,7 +25,7 @@ class Change(msgspec.Struct, frozen=True, array_like=True, dict=True):
     version: Blob | None  # None is a deletion
     replaces: tuple[str, ...]  # IDs, sorted
     device: str
-    time: float  # for display and for fetching the newest first; it decides nothing
+    time: float  # for display and for fetching the newest first; being later wins nothing
 
     def __post_init__(self) -> None:
         # A whole number is read back as a float, and the ID must be the same then.

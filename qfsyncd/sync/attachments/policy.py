@@ -34,6 +34,7 @@ def present(changes: Collection[Change]) -> list[Change]:
 
     Two devices can record the same bytes separately, and one may find a file on the remote before the
     change that names it has arrived. Neither may become a conflict, nor bring back a deleted file.
+    A change that ends a conflict only repeats the winner, so it gives way to whatever replaced that.
     """
     if len(changes) == 1:
         return list(changes)
@@ -47,9 +48,16 @@ def present(changes: Collection[Change]) -> list[Change]:
 
     def is_outdated(head: Change) -> bool:
         twins = {key for key in replaced & by_id.keys() if by_id[key].version == head.version}
-        return bool(twins and twins - ancestors(head, by_id))
+        repeated = {key for key in twins.intersection(head.replaces) if _repeats(head, by_id[key])}
+        return bool(twins and twins - ancestors(head, by_id)) or any(
+            repeated & ancestors(other, by_id) for other in found if other.version != head.version
+        )
 
     return [head for head in found if not is_outdated(head)] or found
+
+
+def _repeats(change: Change, earlier: Change) -> bool:
+    return (change.version, change.device, change.time) == (earlier.version, earlier.device, earlier.time)
 
 
 def ancestors(change: Change, by_id: Mapping[str, Change]) -> set[str]:

@@ -36,6 +36,13 @@ def test_a_version_that_was_put_back_is_a_rival():
     assert versions(first, second, change(OLD, second), change(OTHER, second)) == {OLD, OTHER}
 
 
+@pytest.mark.parametrize("later", [OTHER, None])
+def test_the_winner_of_a_conflict_gives_way_to_what_replaced_it_meanwhile(later):
+    rivals = policy.present([change(OLD), change(NEW, device="desktop")])
+    *_, ended = policy.keep_both(rivals, {"map.png": rivals})
+    assert versions(*rivals, ended, change(later, rivals[0], device="tablet")) == {later}
+
+
 def test_a_file_found_before_its_change_hides_no_conflict():
     ours = change(OLD)
     assert versions(ours, change(NEW, ours, device=""), change(NEW, device="desktop")) == {OLD, NEW}
