@@ -91,6 +91,11 @@ class Device:
         if "on their way" in report["reason"]:
             self.clock += self.world.settings[self.name].not_whole_seconds
             return self.perform("daemon", "transfer")
+        if "the device that sent it" in (report["next"] or ""):
+            for device in [*(one for one in self.world.devices if one is not self and not one.is_lost), self]:
+                self.world._deliver()
+                self.world._as(device, device.perform, "command", "sync")
+            return None
         named = re.findall(r"`qfsyncd (sync|pull|resolve|restore|save)(?: c)?([^`]*)`", report["next"] or "")
         if not named:
             raise Violation(
