@@ -92,10 +92,7 @@ class Device:
             self.clock += self.world.settings[self.name].not_whole_seconds
             return self.perform("daemon", "transfer")
         if "the device that sent it" in (report["next"] or ""):
-            for device in [*(one for one in self.world.devices if one is not self and not one.is_lost), self]:
-                self.world._deliver()
-                self.world._as(device, device.perform, "command", "sync")
-            return None
+            return self.world.sync_others_then(self)
         named = re.findall(r"`qfsyncd (sync|pull|resolve|restore|save)(?: c)?([^`]*)`", report["next"] or "")
         if not named:
             raise Violation(

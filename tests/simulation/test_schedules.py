@@ -65,9 +65,16 @@ ONCE_FAILED = [
     21074,
     23061,
     23081,
+    24968,
+    27039,
+    27573,
     28800,
     28819,
+    32642,
     33282,
+    36928,
+    37387,
+    40419,
     72081,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.

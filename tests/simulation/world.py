@@ -359,8 +359,9 @@ class World:
             self._deliver()
             folders = [device.disk.attachments() for device in left]
             are_alike = all(one == folders[0] for one in folders)
-            is_mended = attempt or not (self.was_rolled_back or self.overwritten)
-            if are_alike and is_mended and self._is_as_remote(left[0]):
+            # A transfer that pulled a rewind is half a cycle. The daemon and `sync` go on to attachments.
+            is_round_due = self.was_rolled_back or self.overwritten or any(map(_has_rewind_to_follow, left))
+            if are_alike and (attempt or not is_round_due) and self._is_as_remote(left[0]):
                 break
             for device in left:
                 self._deliver()
@@ -401,6 +402,11 @@ class World:
             else:
                 return
         raise Violation(f"{device.name} stays {report['state']}: {report['reason']}")
+
+    def sync_others_then(self, device):
+        for one in [*(one for one in self.devices if one is not device and not one.is_lost), device]:
+            self._deliver()
+            self._as(one, one.perform, "command", "sync")
 
     def _game_left_files(self, device):
         return any(
@@ -515,6 +521,11 @@ class World:
 def _history_files(home):
     files = (path for path in (home.state / "history").rglob("*") if path.is_file())
     return {path.relative_to(home.state): path.read_bytes() for path in files}
+
+
+def _has_rewind_to_follow(device):
+    history = device.campaign("command").history
+    return bool(history.packs.operations(history.remote_attachments.state(device.entry.remote).followed))
 
 
 def _link(device, state):
