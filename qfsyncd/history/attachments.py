@@ -278,13 +278,18 @@ class AttachmentTables:
                 self._db.run("INSERT OR REPLACE INTO draft_listings VALUES (?, ?)", entry.seq, listing.id)
 
     def listing_before(self, entry: Entry) -> str | None:
-        """Return the ID of the newest listing on our line, up to this entry."""
+        """Return the ID of the newest listing on our line, up to this entry.
+
+        There is none while that of a restore or a resolve is awaited: an older one may have been set aside.
+        """
         rows = self._db.rows(
-            "SELECT id FROM entries CROSS JOIN listings USING (revision, save_id) WHERE own AND rank <= ?"
+            "SELECT id FROM entries LEFT JOIN listings USING (revision, save_id) WHERE own AND rank <= ?"
+            " AND (id IS NOT NULL OR origin IN ('restore', 'resolve') AND entries.seq != ?)"
             " ORDER BY rank DESC, lacks, id LIMIT 1",
             entry.rank,
+            entry.seq,
         )
-        return to_hex(rows[0][0]) if rows else None
+        return to_hex(rows[0][0]) if rows and rows[0][0] else None
 
     def last_listed(self) -> tuple[int, str | None]:
         """Return the `seq` of the save that was last listed from the index, and that listing's ID."""

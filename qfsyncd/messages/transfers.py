@@ -113,7 +113,7 @@ MESSAGES: dict[str, Message] = {
     ),
     "media-arriving": Message(
         "Still arriving on the remote, or cut off there: {files}.",
-        command="If that lasts, run `qfsyncd sync` on the device that sent it, and then here.",
+        command="If that lasts, run `qfsyncd sync` on the device that sent it.",
     ),
     "media-listed": Message(
         "Not sent while a save lists the version before: {files}.",

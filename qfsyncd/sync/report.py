@@ -156,7 +156,7 @@ class StateFacts:
     has_played_since: bool = False  # our newest save is not the one that the outcome judged
     is_verified: bool = False
     media_waiting: int = 0
-    media_blocked: Problem | None = None  # the advice, if a sync would send none of those
+    media_needs_pull: Problem | None = None  # the advice, if a sync would send none of those
     unprotected: Problem | None = None  # some attachments cannot be kept or sent
     live: Live | None = None
     daemon_runs: bool = False  # though this is not the daemon, so that `live` is unknown
@@ -274,8 +274,8 @@ def _from_files(facts: StateFacts) -> Verdict:
         return Verdict("pending", _offering_sync(outcome.problem))
     if not facts.is_verified or outcome.unsure:
         return _until_synced(facts, Problem.of("save-unverified"))
-    if facts.media_blocked:
-        return Verdict("pending", facts.media_blocked)
+    if facts.media_needs_pull:
+        return Verdict("pending", facts.media_needs_pull)
     if facts.media_waiting:
         return _until_synced(facts, Problem.of("media-unsent", files=facts.media_waiting))
     return unprotected or Verdict("synced")

@@ -182,7 +182,7 @@ def _facts(
         is_verified=found.link.verified.seq == local.latest_stored,
         daemon_runs=found.has_daemon,
         media_waiting=len(waiting),
-        media_blocked=progress.blocked(campaign, waiting),
+        media_needs_pull=progress.needs_pull(campaign, waiting),
         unprotected=progress.unprotected(campaign),
         live=live,
     )

@@ -172,6 +172,15 @@ class Attachments:
             return False
         return all(entry.save_id != save_id for entry in survivor.campaign("command").history.entries())
 
+    def obtainable(self, files):
+        """Leave out each path whose present version went with its device. Every folder keeps what it has."""
+        left = [device for device in self._world.devices if not device.is_lost]
+        lost = set().union(*(self._kept[one.name] for one in self._world.devices if one.is_lost))
+        lost -= set(left[0].cloud.hashes.values()).union(*(self._kept[one.name] for one in left))
+        heads = left[0].campaign("command").history.attachments.heads() if lost else {}
+        gone = {path for path, (head, *_) in heads.items() if head.version and head.version.sha256 in lost}
+        return {path: data for path, data in files.items() if path not in gone}
+
     def is_abandoned(self, device, path, data):
         """Whether this is an own file that a device uploaded, and was lost before the log named it.
 

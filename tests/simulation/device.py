@@ -91,8 +91,6 @@ class Device:
         if "on their way" in report["reason"]:
             self.clock += self.world.settings[self.name].not_whole_seconds
             return self.perform("daemon", "transfer")
-        if "the device that sent it" in (report["next"] or ""):
-            return self.world.sync_others_then(self)
         named = re.findall(r"`qfsyncd (sync|pull|resolve|restore|save)(?: c)?([^`]*)`", report["next"] or "")
         if not named:
             raise Violation(

@@ -75,6 +75,10 @@ ONCE_FAILED = [
     36928,
     37387,
     40419,
+    41942,
+    42736,
+    44241,
+    50465,
     72081,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -292,6 +293,8 @@ class World:
         """To the start, or to a turn before it."""
         earlier = self._starts[self._starts.index(self._start) - bool(self._start.makers)]
         cloud = self.rng.choice(self.devices).cloud
+        # A carrier may have brought the log before the files that it names.
+        self.overwritten.update(re.findall("[0-9a-f]{64}", cloud.visible_logs().decode()))
         for path in sorted({path for path, _ in cloud.data.items() ^ earlier.remote.items()}):
             self.was_push_rolled_back |= cloud.is_record_of_running_push(path)
             cloud.put(path, earlier.remote.get(path), self.scheduler.steps)
@@ -357,7 +360,7 @@ class World:
         """`sync`, and `pull` where it is not automatic, must leave the same attachments everywhere."""
         for attempt in range(_ROUNDS):
             self._deliver()
-            folders = [device.disk.attachments() for device in left]
+            folders = [self.attachments.obtainable(device.disk.attachments()) for device in left]
             are_alike = all(one == folders[0] for one in folders)
             # A transfer that pulled a rewind is half a cycle. The daemon and `sync` go on to attachments.
             is_round_due = self.was_rolled_back or self.overwritten or any(map(_has_rewind_to_follow, left))
@@ -365,6 +368,8 @@ class World:
                 break
             for device in left:
                 self._deliver()
+                if attempt >= 3:  # for a save that never comes
+                    device.clock += self.settings[device.name].not_whole_seconds
                 for operation in ("sync", *["pull"] * (not device.entry.auto_pull)):
                     self._as(device, device.perform, "command", operation)
         else:
@@ -375,14 +380,14 @@ class World:
         self.attachments.check_story(device)
         if not self.is_history_off:
             with device.cloned() as newcomer:
-                if Disk(newcomer.root).attachments() != folders[0]:
+                if self.attachments.obtainable(Disk(newcomer.root).attachments()) != folders[0]:
                     raise Violation("a clone has other attachments than the devices")
                 self.attachments.check_remote_alone(newcomer, is_mended=True)
                 self.attachments.check_copies(newcomer)
 
     def _is_as_remote(self, device):
         """The remote may also hold files that no change names, such as a carrier's copies."""
-        held, there = device.disk.attachments(), device.cloud.data
+        held, there = map(self.attachments.obtainable, (device.disk.attachments(), device.cloud.data))
         others = (path for path in there.keys() - held.keys() if is_played_with(path))
         return held.items() <= there.items() and all(
             self.attachments.is_abandoned(device, path, there[path]) for path in others
@@ -402,11 +407,6 @@ class World:
             else:
                 return
         raise Violation(f"{device.name} stays {report['state']}: {report['reason']}")
-
-    def sync_others_then(self, device):
-        for one in [*(one for one in self.devices if one is not device and not one.is_lost), device]:
-            self._deliver()
-            self._as(one, one.perform, "command", "sync")
 
     def _game_left_files(self, device):
         return any(

@@ -88,21 +88,18 @@ def recheck(campaign: Campaign) -> None:
                 store.look(blob_path(version))  # another device may have replaced it
 
 
-def blocked(campaign: Campaign, names: Collection[str]) -> Problem | None:
-    """Return what these waiting files need instead, if no sync here can send any of them.
+def needs_pull(campaign: Campaign, names: Collection[str]) -> Problem | None:
+    """Return the advice to pull, if no sync can send any of these waiting files.
 
     With `link --no-history` the remote takes no version that has been replaced, though the folder has it.
-    What replaces it must be pulled, or first be sent again by the device that has it.
     """
     if not (names and known_choice(campaign).is_off):
         return None
     waits = campaign.history.remote_attachments.state(campaign.config.remote).waits
-    patience = campaign.settings.not_whole_seconds
-    causes = {path: wait.cause for path, wait in waits.items() if _is_at_rest(wait, patience)}
-    if any(causes.get(path) not in ("incoming", "arriving") for path in names):
+    incoming = {path for path, wait in waits.items() if wait.cause == "incoming"}
+    if not incoming.issuperset(names):
         return None
-    codes = {_CODES[causes[path]] for path in names}
-    return next((one for one in warnings(campaign, has_daemon=False) if one.code in codes), None)
+    return next((one for one in warnings(campaign, has_daemon=False) if one.code == _CODES["incoming"]), None)
 
 
 def _is_at_rest(wait: Wait, patience: float) -> bool:

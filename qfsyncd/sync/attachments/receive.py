@@ -22,9 +22,10 @@ def wait_for_saves(run: Round) -> bool:
     """Return whether new media came with a save that we have yet to judge, and note those files as arriving.
 
     A carrier may bring a picture before its save, which may turn out to be in conflict with ours.
+    A new clone has no save of its own, and does not wait.
     """
     history = run.campaign.history
-    if not history.attachments.lists_other_saves():
+    if not (history.attachments.lists_other_saves() and history.packs.newest_made_here()):
         return False
     index = history.attachments.index()
     news = {

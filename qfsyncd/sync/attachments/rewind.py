@@ -120,7 +120,10 @@ def list_save(campaign: Campaign, save: Entry, chosen: Targets, lacks: int = 0) 
     if campaign.kind.media_directories:
         tables = campaign.history.attachments
         base = tables.listing_before(save)
-        files = flatten([listings.present_files(campaign, base), chosen])
+        present, index = listings.present_files(campaign, base), tables.index()
+        # Media that has yet to arrive goes with the turns that are set aside, unless it is chosen.
+        stays = {path: present[path] for path in present if path in index or not paths.is_media(path)}
+        files = flatten([stays, chosen])
         tables.set_listing(save, listings.listing_of(campaign, save.pair, base, files, lacks))
 
 

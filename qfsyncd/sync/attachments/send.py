@@ -139,12 +139,11 @@ class Sender:
     def _put_earlier(self, path: str, is_right: bool) -> bool:
         """Send to `blobs/` each version that we hold and the remote lacks. Return whether none is left."""
         run, store = self.run, self.store
-        present = {head.version for head in run.present[path] if head.version}
         news = {change.version for change in run.graph[path] if change.id not in run.published}
         is_complete = True
         if self.is_apart:
             store.look(path)
-        for version in sorted(run.versions(path) if self.keeps_past else present):
+        for version in sorted(run.versions(path) if self.keeps_past else self._in_use(path)):
             target = blob_path(version)
             if version == store.last_seen(path):
                 continue
@@ -168,6 +167,18 @@ class Sender:
             store.supply(target, version, path)
             run.carried.sent.append(path)
         return is_complete
+
+    def _in_use(self, path: str) -> set[Blob]:
+        """Return a path's present versions, and the folder's while what replaces that cannot be had."""
+        versions = [head.version for head in self.run.present[path]]
+        if self._is_awaited(path):
+            versions += [row.version for row in self.tables.index([path]).values()]
+        return set(filter(None, versions))
+
+    def _is_awaited(self, path: str) -> bool:
+        """Return whether only another device has a path's present version."""
+        wanted = self.run.wanted(path)
+        return bool(wanted and not (self.store.has(wanted) or self.campaign.history.blobs.has(wanted)))
 
     def _must_wait(self, path: str, is_archived: bool) -> bool:
         run = self.run
@@ -221,6 +232,8 @@ class Sender:
             for head in rivals:
                 if head.version and head.version != store.last_seen(path):
                     past.pop(blob_path(head.version), None)
+            for version in run.versions(path) if self._is_awaited(path) else ():  # some folder still has one
+                past.pop(blob_path(version), None)
 
         def one(place: str) -> None:
             path, version = past[place].path, past[place].version

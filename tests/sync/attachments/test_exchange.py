@@ -151,6 +151,18 @@ def test_without_history_a_folder_with_a_replaced_version_is_told_to_pull(a, new
     assert newcomer.status()["state"] == "synced" and pictures(newcomer.root) == pictures(remote)
 
 
+def test_without_history_a_picture_is_safe_until_what_replaces_it_has_come(a, b, remote):
+    a.run("link", remote, "--no-history")
+    send(a, SECOND)
+    (remote / MAP).unlink()
+    for _ in range(2):
+        b.run("sync", code=None)
+        assert held(b.root) == blobs(remote) == {FIRST}
+    a.run("sync")
+    assert b.json("sync")["state"] == "synced"
+    assert held(b.root, remote) == {SECOND} and blobs(remote) == set()
+
+
 def test_an_earlier_version_is_fetched_when_asked_for_and_a_bad_blob_is_not(a, newcomer, remote):
     send(a, SECOND)
     newcomer.run("clone", remote, newcomer.root)
