@@ -126,7 +126,7 @@ class PackTables:
         self._mark("private", [pair])
 
     def parents(self) -> dict[SaveRef, str]:
-        """Return the parent's save ID for each save whose parent a record has stated."""
+        """Return the parent's save ID for each save whose parent is not plain from its revision."""
         rows = self._db.rows("SELECT revision, save_id, parent FROM save_flags WHERE parent IS NOT NULL")
         return {SaveRef(*pair): parent for *pair, parent in rows}
 

@@ -10,7 +10,7 @@ from qfsyncd.problems import Damaged, File, Held, Invalid, Problem
 from qfsyncd.saveset import paths, revision
 from qfsyncd.saveset.identity import Blob, Files, blob_of, new_in
 from qfsyncd.saveset.manifest import Save
-from qfsyncd.sync import remote_files, snapshot
+from qfsyncd.sync import remote_files, snapshot, story
 from qfsyncd.sync.connection import Connection
 from qfsyncd.sync.metadata import as_pushed
 from qfsyncd.sync.remote_state import RemoteState, not_whole
@@ -54,6 +54,7 @@ def fetch_save(remote_state: RemoteState, save: Save, **fields: Any) -> Entry:
     if problem := campaign.kind.problem(campaign.view(save), revision.as_saved(save)):
         raise invalid_remote(remote_state, problem)
     with campaign.writing():
+        story.record_distant_parent(campaign, save)
         entry = snapshot.add_save(campaign, save, "remote", device=remote_state.device(save.pair), **fields)
         return as_pushed(remote_state, entry, save)
 

@@ -270,6 +270,16 @@ def record_old_copy(campaign: Campaign, copy: Save, made: Save) -> None:
     history.packs.add_parents({pair: parents[pair] for pair in parents if pair not in history.lineage})
 
 
+def record_distant_parent(campaign: Campaign, save: Save) -> None:
+    """Store the parent of a fetched save that does not follow the revision before it, as a resolve may not.
+
+    Its record says so too, but that may come later than its manifest.
+    """
+    for pair in save.recent:
+        if pair.save_id == save.parent_id and pair.revision < save.pair.revision - 1:
+            campaign.history.packs.add_parents({save.pair: pair.save_id})
+
+
 def unclear_parents(campaign: Campaign, saves: Iterable[SaveRef]) -> dict[SaveRef, str]:
     """Return the parent's ID for each of `saves` whose parent the revision before it does not give away.
 

@@ -280,6 +280,8 @@ class Device:
         hashes = _hashes(campaign.history.files(entry.seq))
         self.world.makers.add(self.name)
         began = self.world.scheduler.steps
+        if entry.seq == campaign.local().latest_stored:  # the next command finishes it after a crash
+            self.mended = set(hashes.items())
         with self.world.attachments.rewinding(self, campaign) as check:
             made = restore.restore(campaign, entry)
             if not entry.draft:

@@ -79,6 +79,9 @@ ONCE_FAILED = [
     42736,
     44241,
     50465,
+    55162,
+    55473,
+    56504,
     72081,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.

@@ -388,9 +388,9 @@ class World:
     def _is_as_remote(self, device):
         """The remote may also hold files that no change names, such as a carrier's copies."""
         held, there = map(self.attachments.obtainable, (device.disk.attachments(), device.cloud.data))
-        others = (path for path in there.keys() - held.keys() if is_played_with(path))
-        return held.items() <= there.items() and all(
-            self.attachments.is_abandoned(device, path, there[path]) for path in others
+        return all(
+            there.get(path) == held.get(path) or self.attachments.is_abandoned(device, path, there.get(path))
+            for path in {*held, *filter(is_played_with, there)}
         )
 
     def _settle(self, device):

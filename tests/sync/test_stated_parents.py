@@ -1,5 +1,7 @@
 """The story is right on a device that has a save's place in the lineage, and not its manifest."""
 
+import shutil
+
 import pytest
 
 from qfsyncd.sync import story
@@ -108,3 +110,25 @@ def test_a_resolve_to_files_found_on_the_remote_follows_the_manifest_that_lay_wi
     b.run("pull")
     assert dropped not in story_ids(a)
     assert story_ids(b) == story_ids(a)
+
+
+@pytest.mark.slow
+def test_undone_turns_are_told_though_a_resolve_comes_without_its_record(tmp_path):
+    a, b = (Player(tmp_path, name) for name in "ab")
+    remote = tmp_path / "remote"
+    Game.new(a.root)
+    a.run("add", a.root)
+    a.run("link", remote)
+    a.run("sync")
+    b.run("clone", remote, b.root)
+    for _ in range(2):
+        a.game.turn()
+        a.run("sync")
+    b.game.turn("I go south.")
+    b.run("sync", code=3)
+    early = shutil.copytree(remote / ".qfsyncd", tmp_path / "early")
+    b.run("resolve", "--keep", "local")
+    shutil.rmtree(remote / ".qfsyncd")
+    early.rename(remote / ".qfsyncd")
+    a.run("pull")
+    assert a.status()["undone"]["turns"] == 2
