@@ -9,6 +9,7 @@ from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from qfsyncd import system
+from qfsyncd.campaigns.writing import LOCKED_PREFIX
 from qfsyncd.problems import Problem, from_os
 from qfsyncd.saveset import paths
 
@@ -73,7 +74,8 @@ def clear_temporaries(root: Path, found: Found) -> None:
     for path in found.left_out:
         with suppress(OSError):
             folder, _, name = path.rpartition("/")
-            is_ours = folder and system.is_temporary(name)  # those in the root are for the save to judge
+            # Those in the root, and those made under the folder lock, are for the save to judge.
+            is_ours = folder and system.is_temporary(name) and not name.startswith(LOCKED_PREFIX)
             if is_ours and (root / path).stat().st_mtime < system.now() - 3600:
                 system.remove(root / path)
 

@@ -83,6 +83,7 @@ ONCE_FAILED = [
     55473,
     56504,
     72081,
+    80218,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.
 BROKEN = [

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from qfsyncd import system
+from qfsyncd.campaigns import writing
 from qfsyncd.history import blobs
 from qfsyncd.problems import ConcurrentChange, Damaged, Invalid
 from qfsyncd.saveset import attachments
@@ -195,3 +196,14 @@ def test_a_file_that_changes_while_it_is_copied_leaves_nothing_in_the_store(camp
     kept = keep(campaign)
     assert (kept.changes, kept.waiting) == ([], ["film.mp4"])
     assert not list(campaign.history.blobs.directory.iterdir())
+
+
+def test_an_old_copy_is_cleared_but_not_the_staged_file_of_a_pull_that_slept(campaign):
+    cut_off, staged = "images/assets/.qfsyncd-1.tmp", f"dm/{writing.LOCKED_PREFIX}1.tmp"
+    for name in (cut_off, staged):
+        write(campaign, name, b"two hours old")
+        os.utime(campaign.root / name, (system.now() - 7200,) * 2)
+    keep(campaign)
+    assert [(campaign.root / name).exists() for name in (cut_off, staged)] == [False, True]
+    save.save(campaign)
+    assert not (campaign.root / staged).exists()
