@@ -84,6 +84,7 @@ ONCE_FAILED = [
     56504,
     72081,
     80218,
+    86231,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.
 BROKEN = [

@@ -364,6 +364,7 @@ class World:
             are_alike = all(one == folders[0] for one in folders)
             # A transfer that pulled a rewind is half a cycle. The daemon and `sync` go on to attachments.
             is_round_due = self.was_rolled_back or self.overwritten or any(map(_has_rewind_to_follow, left))
+            is_round_due = is_round_due or left != self.devices  # to hear a lost device's last news
             if are_alike and (attempt or not is_round_due) and self._is_as_remote(left[0]):
                 break
             for device in left:
