@@ -10,8 +10,8 @@ from qfsyncd.history.entry import Entry, Reason
 from qfsyncd.problems import Damaged, File, Problem
 from qfsyncd.saveset import paths, revision
 from qfsyncd.saveset.attachments import Change, conflict_name, difference, flatten
-from qfsyncd.saveset.identity import Blob, Files
-from qfsyncd.sync import snapshot
+from qfsyncd.saveset.identity import Blob, Files, SaveRef
+from qfsyncd.sync import snapshot, story
 from qfsyncd.sync.attachments import listings, policy
 from qfsyncd.sync.attachments.remote import fetch
 from qfsyncd.sync.campaign import Campaign
@@ -27,14 +27,16 @@ class Moment(NamedTuple):
     listed: Files | None  # None: from before attachments were listed
     is_named: Callable[[str], bool] = lambda path: False  # by the visual index
     time: float = 0
+    save: SaveRef | None = None  # for a draft, the save under it
 
 
 def moment_of(campaign: Campaign, entry: Entry | None, files: Files) -> Moment:
     """Describe an entry whose canonical files are `files`. A draft with no listing has its save's."""
     history = campaign.history
     listed: Files | None = history.attachments.files(entry) if entry else None
-    if entry and entry.draft and listed is None and (under := history.find.save_under(entry)):
-        listed = history.attachments.files(under)
+    save = history.find.save_under(entry) if entry and entry.draft else entry
+    if save and listed is None:
+        listed = history.attachments.files(save)
     if entry and not entry.draft and listed is None:
         listed = history.save(entry.seq).media or None
     index = campaign.load(_VISUAL_INDEX, files[_VISUAL_INDEX]) if _VISUAL_INDEX in files else b""
@@ -44,12 +46,13 @@ def moment_of(campaign: Campaign, entry: Entry | None, files: Files) -> Moment:
         name = path.rpartition("/")[2]
         return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text))
 
-    return Moment(listed, is_named, entry.kept_at if entry else 0)
+    return Moment(listed, is_named, entry.kept_at if entry else 0, save.pair if save else None)
 
 
 def targets(campaign: Campaign, moment: Moment, *, mends: bool = False) -> Targets:
     """Choose what each media path is to hold. With `mends`, missing own files come back too."""
-    tables, listed = campaign.history.attachments, moment.listed or {}
+    tables = campaign.history.attachments
+    listed = {**_named_from_story(campaign, moment), **(moment.listed or {})}
     held = {path: row.version for path, row in tables.index().items() if row.version}
     lost, chosen = set(tables.lost()), Targets()
     for path in filter(paths.is_attachment, {*tables.heads(), *listed}):
@@ -65,6 +68,22 @@ def targets(campaign: Campaign, moment: Moment, *, mends: bool = False) -> Targe
         elif version := held.get(path) or _last_version(campaign, path, moment):
             chosen[path] = version
     return chosen
+
+
+def _named_from_story(campaign: Campaign, moment: Moment) -> dict[str, Blob]:
+    """Return the media that the visual index names and the listing lacks, as the story last listed it.
+
+    A device that plays on before a picture has come cannot list it, and a later turn may use its name again.
+    """
+    tables, listed = campaign.history.attachments, moment.listed
+    if listed is None:
+        return {}
+    named = {path for path in tables.heads().keys() - listed.keys() if paths.is_media(path)}
+    if not (named := set(filter(moment.is_named, named))):
+        return {}
+    changed = {one.save: one.changed for one in tables.listings()}
+    told = flatten(changed.get(pair, {}) for pair in story.story_tree(campaign).story(moment.save))
+    return {path: told[path] for path in named & told.keys()}
 
 
 def _last_version(campaign: Campaign, path: str, moment: Moment) -> Blob | None:

@@ -51,6 +51,8 @@ def test_three_daemons_for_an_hour(tmp_path, disks):
     )
     try:
         play, samples = play_on(machines, base)
+        for machine in machines:
+            print(machine, vitals.by_quarter(samples[machine]))
         reported = set().union(*(machine.reported | machine.saves().keys() for machine in machines))
         require_restorable(newcomer, play, reported)
     except BaseException:
@@ -58,7 +60,6 @@ def test_three_daemons_for_an_hour(tmp_path, disks):
         raise
     print(f"\nSeed {SEED}: {len(reported)} reported saves were restored, after {dict(play.counts)}.")
     for machine in machines:
-        print(machine, vitals.by_quarter(samples[machine]))
         log = machine.log.read_text()
         assert "Traceback" not in log and "SPOILERMARK" not in log, machine.log
     assert not vitals.growing(samples[machines[0]])

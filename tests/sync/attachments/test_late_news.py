@@ -93,3 +93,27 @@ def test_a_cut_off_picture_in_a_copied_folder_reaches_no_other(a, newcomer, remo
     for player in (a, copy):
         assert player.json("sync")["state"] == "synced"
     assert pictures(a.root) == pictures(copy.root) == pictures(remote) == kept
+
+
+def test_a_turn_played_before_a_picture_came_has_it_though_its_name_was_used_again(
+    a, newcomer, remote, tmp_path
+):
+    b = newcomer
+    b.run("clone", remote, b.root, "--auto-pull")
+
+    def draw_the_inn(data):
+        draw(a, inn=data)
+        with (a.root / "images/visual-index.md").open("a") as index:
+            index.write(f"| scene | Inn | {ASSETS}/inn.png |\n")
+        play_and_send_only_the_save(a)
+
+    draw_the_inn(b"at dusk")
+    b.run("sync")
+    played = b.game.turn()["revision"]
+    b.run("sync")
+    a.run("sync")
+    a.run("restore", 1)
+    draw_the_inn(b"at dawn")
+    a.run("restore", played, "--to", tmp_path / "copy")
+    a.run("restore", played)
+    assert pictures(a.root)["inn"] == pictures(tmp_path / "copy")["inn"] == b"at dusk"
