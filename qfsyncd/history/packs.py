@@ -146,10 +146,10 @@ class PackTables:
     def thinned_made_here(self) -> list[SaveRef]:
         return self._pairs("save_flags WHERE thinned AND NOT taken")
 
-    def newest_made_here(self) -> int:
-        """Return the revision of this device's own latest turn, restore or resolve."""
+    def newest_made_here(self) -> SaveRef | None:
+        """Return this device's own latest turn, restore or resolve."""
         found = self._pairs(f"entries WHERE own AND NOT {_TAKEN} ORDER BY rank DESC LIMIT 1")
-        return found[0].revision if found else 0
+        return found[0] if found else None
 
     def operations(self, above: int = 0) -> list[Operation]:
         """Return the restores and resolves above a revision, oldest first."""

@@ -230,7 +230,15 @@ def _left_behind(campaign: Campaign, local: Local) -> list[SaveRef]:
     if not local.pulled_over:
         return []
     history = campaign.history
-    made_here = history.packs.newest_made_here()
+    newest = history.packs.newest_made_here()
+    made_here = history.entry_of(newest) if newest else None
+
+    def is_since_ours(had: SaveRef) -> bool:
+        if not newest or had.revision >= newest.revision:
+            return True
+        # A quest takes the remote's equal save even if its revision is lower.
+        entry = history.entry_of(had)
+        return bool(entry and made_here and (entry.rank, entry.seq) > (made_here.rank, made_here.seq))
 
     def may_have_branched(had: SaveRef, then: SaveRef) -> bool:
         revisions = [one.revision for one in history.lineage.after(had.revision - 1)]
@@ -241,11 +249,7 @@ def _left_behind(campaign: Campaign, local: Local) -> list[SaveRef]:
         )
 
     steps = pairwise([*local.pulled_over, *filter(None, [local.latest_revision])])
-    return [
-        had
-        for had, then in steps
-        if had.revision >= made_here and had != then and may_have_branched(had, then)
-    ]
+    return [had for had, then in steps if is_since_ours(had) and had != then and may_have_branched(had, then)]
 
 
 def _first_without(campaign: Campaign, tree: Tree, turn: SaveRef, since: SaveRef) -> Operation | None:

@@ -85,6 +85,7 @@ ONCE_FAILED = [
     72081,
     80218,
     86231,
+    96805,
 ]
 # Each with the check that must catch it, and where to start looking: some need a rare schedule.
 BROKEN = [
