@@ -110,6 +110,7 @@ def _run(run: Round, *, send: bool, receive: bool, is_audit: bool) -> None:
     if not is_apart:
         receiving.adopt_unknown_media(run, receive=receive)
         receiving.follow_pulled_rewind(run)
+        receiving.prefer_kept_side(run)
         receiving.refuse_cut_off(run)
         receiving.replace_stale(run)
         contested = receiving.mend_cut_off(run) | receiving.keep_both(run)

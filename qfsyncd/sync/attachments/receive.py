@@ -217,7 +217,6 @@ def follow_pulled_rewind(run: Round) -> None:
         return
     step = max(made)
     if history.attachments.lacks_kept_side(step):
-        _prefer_kept_side(run, step)
         return  # its device will list it again
     pulled = (
         history.entry_of(pair)
@@ -269,30 +268,33 @@ def _had_since(head: Change, version: Blob, since: Blob | None, ours: Mapping[st
     return change is not None and change.version == version
 
 
-def _prefer_kept_side(run: Round, step: SaveRef) -> None:
-    """Give each name that both sides drew under to the side that `step` kept, as its device is about to.
+def prefer_kept_side(run: Round) -> None:
+    """Give each name that both sides of the latest restore or resolve drew under to the side that it kept.
 
-    Keeping both instead could cross that device's change, and leave the name to the side that lost.
+    The other side's picture may be heard of late. Keeping both would leave it in every folder.
     """
-    history, device = run.campaign.history, run.campaign.settings.device_name
-    kept = max(
-        (pair for one in history.packs.operations() if one.pair == step for pair in one.kept), default=None
-    )
-    entry, side = history.entry_of(step), kept and history.entry_of(kept)
-    if not (entry and side):
+    history, tables = run.campaign.history, run.campaign.history.attachments
+    contested = [path for path, rivals in run.present.items() if rivals[1:] and paths.is_media(path)]
+    steps = reversed(history.packs.operations()) if contested else ()
+    if not (step := next((one for one in steps if one.pair in history.lineage), None)):
         return
-    lost, won = (history.attachments.files(one) or {} for one in (entry, side))
-    run.record(
-        [
-            Change(path, won[path], tuple(sorted(head.id for head in rivals)), device, system.now())
-            for path, rivals in run.present.items()
-            if paths.is_media(path)
-            and path in lost
-            and path in won
-            and lost[path] != won[path]
-            and {head.version for head in rivals} == {lost[path], won[path]}
-        ]
-    )
+
+    def listed(pair: SaveRef | None) -> dict[str, Blob]:
+        entry = history.entry_of(pair) if pair else None
+        return (entry and tables.files(entry)) or {}
+
+    won, lost = listed(step.pair), [listed(pair) for pair in step.aside]
+    if tables.lacks_kept_side(step.pair):  # its device will list it again
+        won, lost = {}, [*lost, won]
+    won = won or listed(story.story_tree(run.campaign).follows(step.pair))
+    for path in filter(won.get, contested):
+        rivals = run.present[path]
+        kept = next((head for head in rivals if head.version == won[path]), None)
+        others = {head.version for head in rivals} - {won[path]}
+        if kept and others and others <= {side[path] for side in lost if path in side}:
+            replaces = tuple(sorted(head.id for head in rivals))
+            change = Change(path, kept.version, replaces, kept.device, kept.time)
+            run.record([change], are_ours=kept.id in tables.ours(path))
 
 
 def mend_cut_off(run: Round) -> set[str]:

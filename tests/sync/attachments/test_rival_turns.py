@@ -1,10 +1,12 @@
 """Two devices draw under one name, behind a carrier that brings the pictures before the turns."""
 
 import shutil
+from itertools import permutations
 
 import pytest
 
 from qfsyncd.saveset import pack
+from qfsyncd.sync import cycle, resolve
 from qfsyncd.sync.attachments import log
 from tests.sync.attachments.test_exchange import MAP, draw, held, pictures, put_back, unasked
 
@@ -78,3 +80,21 @@ def test_a_picture_that_never_came_is_not_listed_once_its_turn_is_set_aside(
     with newcomer.opened() as campaign:
         newest = campaign.history.entry(campaign.local().latest_stored)
         assert MAP not in campaign.history.attachments.files(newest)
+
+
+@pytest.mark.parametrize("drawn", list(permutations([b"in ink", b"in pencil"])))
+def test_the_picture_of_a_side_that_lost_is_not_kept_beside_the_winner(laptop, newcomer, remote, drawn):
+    laptop.run("link", remote, "--auto-pull")
+    laptop.run("sync")
+    newcomer.run("clone", remote, newcomer.root, "--auto-pull")
+    for player, picture in zip((laptop, newcomer), drawn, strict=True):
+        draw(player.root, picture)
+        player.game.turn()
+        player.run("save")
+    with newcomer.opened() as campaign:
+        cycle.transfer(campaign, "due")
+    with laptop.opened() as campaign:  # its pictures have yet to follow
+        resolve.resolve(campaign, "local")
+    for player in (newcomer, laptop, newcomer):
+        player.run("sync")
+    assert pictures(laptop.root) == pictures(newcomer.root) == pictures(remote) == {"map.png": drawn[0]}
