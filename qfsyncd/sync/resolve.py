@@ -12,7 +12,7 @@ from qfsyncd.saveset.facts import Facts, Operation
 from qfsyncd.saveset.identity import Files, SaveRef
 from qfsyncd.saveset.manifest import Document, Save
 from qfsyncd.sync import checkout, fetch, policy, push, remote_files, snapshot, transfer
-from qfsyncd.sync.attachments import log, rewind
+from qfsyncd.sync.attachments import listings, log, rewind
 from qfsyncd.sync.attachments.keep import keep
 from qfsyncd.sync.campaign import Campaign, retrying
 from qfsyncd.sync.push import OverwritePermit
@@ -217,6 +217,8 @@ class _Resolution:
         """
         campaign = self.campaign
         note = f"kept {device}'s side" if device else "kept the remote's side"
+        if listings.unlisted_saves(campaign):  # the game saved meanwhile, perhaps with a new picture
+            keep(campaign)
         checkout.check(present, made)
         moment = rewind.moment_of(campaign, side, made.files)
         attachments = rewind.targets(campaign, moment, mends=present.trouble is not None)
