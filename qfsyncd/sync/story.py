@@ -160,6 +160,12 @@ def as_shared(campaign: Campaign, save: Entry) -> Entry:
     return history.own_save_of(history.files(save.seq), other_than=save.seq) or save
 
 
+def latest_operation(campaign: Campaign) -> Operation | None:
+    """Return the newest restore or resolve in our lineage."""
+    history = campaign.history
+    return next((one for one in reversed(history.packs.operations()) if one.pair in history.lineage), None)
+
+
 def draw_line(campaign: Campaign) -> None:
     """Recompute which saves are in the story. Call it after adding lineage or an operation."""
     history = campaign.history

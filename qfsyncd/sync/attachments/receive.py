@@ -269,14 +269,13 @@ def _had_since(head: Change, version: Blob, since: Blob | None, ours: Mapping[st
 
 
 def prefer_kept_side(run: Round) -> None:
-    """Give each name that both sides of the latest restore or resolve drew under to the side that it kept.
+    """Give each name that both sides of the latest resolve drew under to the side that it kept.
 
     The other side's picture may be heard of late. Keeping both would leave it in every folder.
     """
     history, tables = run.campaign.history, run.campaign.history.attachments
     contested = [path for path, rivals in run.present.items() if rivals[1:] and paths.is_media(path)]
-    steps = reversed(history.packs.operations()) if contested else ()
-    if not (step := next((one for one in steps if one.pair in history.lineage), None)):
+    if not (contested and (step := story.latest_operation(run.campaign))):
         return
 
     def listed(pair: SaveRef | None) -> dict[str, Blob]:

@@ -187,7 +187,7 @@ def finish_late(campaign: Campaign) -> list[Change]:
     Returns the changes, as `want` does. A file that has been changed since then stays as it is.
     """
     history, tables = campaign.history, campaign.history.attachments
-    step = next((one for one in reversed(history.packs.operations()) if one.pair in history.lineage), None)
+    step = story.latest_operation(campaign)
     if not (step and step.kept and tables.lacks_kept_side(step.pair)) or history.packs.is_taken(step.pair):
         return []
     entry, side = history.entry_of(step.pair), history.entry_of(max(step.kept))
