@@ -55,9 +55,18 @@ def trim_heap() -> None:
 def on_stop(callback: Callable[[], object]) -> None:
     """Call this, instead of dying, when the user or the service manager says stop. Main thread only."""
     import signal
+    import threading
+    from queue import SimpleQueue
 
+    def wait() -> None:
+        requests.get()
+        callback()
+
+    # A handler interrupts the main thread, which may hold a lock that the callback needs. `put` takes none.
+    requests = SimpleQueue[None]()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: callback())
+        signal.signal(number, lambda *_: requests.put(None))
+    threading.Thread(target=wait, name="stop", daemon=True).start()
 
 
 def ask_to_stop(pid: int) -> bool:

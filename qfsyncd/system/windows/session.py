@@ -80,9 +80,10 @@ def on_stop(callback: Callable[[], object]) -> None:
         api.wait_for(event, _FOR_EVER)
         callback()
 
-    for number in (signal.SIGINT, signal.SIGBREAK):
-        signal.signal(number, lambda *_: callback())
+    # A handler interrupts the main thread, which may hold a lock that the callback needs.
     event = api.checked(_create_event(None, True, False, _stop_event(os.getpid())))
+    for number in (signal.SIGINT, signal.SIGBREAK):
+        signal.signal(number, lambda *_: _set_event(event))
     threading.Thread(target=wait, name="stop", daemon=True).start()
 
 
