@@ -68,7 +68,9 @@ def rewind_to_entry(present: WorktreeState, entry: Entry, note: str, attachments
     document, position = entries.placed(campaign, entry, rewind_base(present, entry))
     problem = campaign.kind.problem(View(files, campaign.load), document)
     if problem is None:
-        back_to = campaign.history.find.save_under(entry) if entry.draft else entry
+        # A draft can be older than every save here. Then the first of them is the nearest.
+        find = campaign.history.find
+        back_to = (find.save_under(entry) or find.first_own_from(entry.seq)) if entry.draft else entry
         return rewind_to_files(present, files, document, position, note, attachments, back_to)
     under = campaign.history.find.save_under(entry) or campaign.history.entry(present.local.latest_stored)
     if not entry.draft or under is None:

@@ -28,7 +28,7 @@ class Stories:
         # By save ID: the save that it follows, and its files and scene. Then each (device, save ID) played.
         self.follows, self.content, self.played = (known.copy() for known in self._at_start)
         self.undone = defaultdict(set)  # by device
-        self._pulled, self._under, self._back_to = set(), {}, {}
+        self._pulled, self._under, self._first, self._back_to = set(), {}, {}, {}
         self._folder_saves = set()  # each (device, save ID) that qfsyncd made of changed files
         # By (device, save ID). Two devices that restore equal saves make one ID, each with its own target.
         self._restored = {}
@@ -102,7 +102,9 @@ class Stories:
 
     def _to_entry(self, real, present, entry, *arguments, **options):
         actor = self._world.scheduler.current
-        target = entry.save_id or self._under[present.campaign.root, entry.seq]
+        root = present.campaign.root
+        # A draft from before a device's first save is a part of that save's turns.
+        target = entry.save_id or self._under[root, entry.seq] or self._first.get(root)
         held = (save for save in present.campaign.history.entries() if target and save.save_id == target)
         self._back_to[actor] = next(
             (story.as_shared(present.campaign, save).save_id for save in held), target
@@ -132,6 +134,7 @@ class Stories:
         )
         real(campaign, local, entry, *arguments, **options)
         self._moves += 1
+        self._first.setdefault(device, after)
         if before == after:
             return
         if (device, after) in self._pulled:

@@ -231,3 +231,22 @@ def test_keeping_a_half_written_remote_sets_our_unsent_turns_aside(laptop, remot
     Game(remote).write_turn()
     laptop.run("resolve", "--keep", "remote")
     assert says(laptop.run("restore", "never sent", code=1).text, "name-set-aside")
+
+
+def test_going_back_to_a_draft_older_than_the_first_save_undoes_the_turns_since(tmp_path, remote):
+    laptop, desktop = Player(tmp_path, "laptop"), Player(tmp_path, "desktop")
+    Game.new(laptop.root).write_turn()
+    laptop.run("add", laptop.root)
+    keep_draft(laptop)
+    (draft,) = laptop.json("log")
+    laptop.game.turn()
+    laptop.run("link", remote)
+    laptop.run("sync")
+    desktop.run("clone", remote, desktop.root)
+    play(desktop)
+    desktop.run("sync")
+    laptop.run("pull")
+    laptop.run("restore", draft["id"])
+    laptop.run("sync")
+    desktop.run("pull")
+    assert desktop.status()["undone"]["turns"] == 1
